@@ -1,0 +1,3 @@
+import type { BunPlugin } from "bun";
+
+export const bundlerPlugins: BunPlugin[] = [];
