@@ -1,0 +1,34 @@
+/** From least to most authority. */
+export const MODES = ["plan", "guarded", "accept-edits", "auto", "free"] as const;
+export type Mode = (typeof MODES)[number];
+
+export function stricterMode(a: Mode, b: Mode): Mode {
+  return MODES.indexOf(a) <= MODES.indexOf(b) ? a : b;
+}
+
+/** An agent as data. What is left out is the same as for the agent that starts it, or as configured. */
+export interface AgentSpec {
+  name: string;
+  /** Replaces the built-in instructions. */
+  prompt?: string;
+  /** The only tools that it has. */
+  tools?: string[];
+  /** `vendor/model@effort`. */
+  model?: string;
+  /** A ceiling: a child never has more authority than its parent. */
+  mode?: Mode;
+  maxSteps?: number;
+  cwd?: string;
+}
+
+/** What a call would do, declared by its tool for the gate to judge. Paths are absolute. */
+export interface Effects {
+  reads?: string[];
+  writes?: string[];
+  /** A shell command line. */
+  command?: string;
+  /** URLs. */
+  network?: string[];
+  /** Runs code that we cannot see into, such as an MCP tool. */
+  external?: boolean;
+}

@@ -1,0 +1,142 @@
+/** Each command is declared once, as the schema of its fields. Types, validation and API docs derive from it. */
+import { MODES, type Mode } from "./agents.ts";
+import type { Event, EventBody, Queues } from "./events.ts";
+import type { FromSchema } from "./json.ts";
+import { LINEAGE_COMMANDS, type LineageReplies } from "./lineage.ts";
+import type { Todo, Usage } from "./messages.ts";
+import { MODEL_COMMANDS, type ModelReplies } from "./models.ts";
+import { POLICY_COMMANDS, type PolicyReplies } from "./policy.ts";
+import { REVIEW_COMMANDS, type ReviewReplies } from "./review.ts";
+import { TEAM_COMMANDS, type TeamReplies } from "./team.ts";
+import { WORKSPACE_COMMANDS, type WorkspaceReplies } from "./workspace.ts";
+
+const STRING = { type: "string" } as const;
+
+const MESSAGE_FIELDS = {
+  text: STRING,
+  attach: { type: "array", items: STRING, description: "Paths of files to attach." },
+  media: {
+    type: "array",
+    items: {
+      type: "object",
+      properties: { mediaType: STRING, data: { type: "string", description: "Base64." }, name: STRING },
+      required: ["mediaType", "data"],
+    },
+  },
+} as const;
+
+const CORE_COMMANDS = {
+  prompt: {
+    description: "Starts a turn, or waits for the running one to end. `/name` runs a slash command.",
+    properties: {
+      ...MESSAGE_FIELDS,
+      schema: { type: "object", description: "A JSON Schema that the answer must match." },
+    },
+    required: ["text"],
+  },
+  steer: {
+    description: "Joins the running turn at its next step, or starts a turn.",
+    properties: MESSAGE_FIELDS,
+    required: ["text"],
+  },
+  interrupt: { description: "Ends the running turn and hands back what was queued.", properties: {} },
+  approve: {
+    description: "Answers an `approval` event.",
+    properties: { id: STRING, decision: { enum: ["once", "session", "always", "deny"] }, note: STRING },
+    required: ["id", "decision"],
+  },
+  answer: {
+    description: "Answers a `question` event. No answers means that the user declined.",
+    properties: { id: STRING, answers: { type: "array", items: STRING } },
+    required: ["id", "answers"],
+  },
+  set_mode: { description: "Changes the permission mode.", properties: { mode: { enum: MODES } }, required: ["mode"] },
+  set_model: { description: "Changes the model.", properties: { model: STRING }, required: ["model"] },
+  status: { description: "The session as it stands.", properties: {} },
+  transcript: { description: "The current branch of the session, as the events that show it.", properties: {} },
+  slash_commands: { description: "The slash commands that `prompt` takes.", properties: {} },
+  compact: { description: "Summarises the conversation now, as a turn.", properties: { focus: STRING } },
+  context: { description: "What fills the context window.", properties: {} },
+  export: {
+    description: "The session as a document.",
+    properties: { format: { enum: ["markdown", "json", "html"] } },
+    required: ["format"],
+  },
+} as const;
+
+export interface SessionStatus extends Queues {
+  id: string;
+  cwd: string;
+  /** `vendor/model@effort`; empty until one is chosen. */
+  model: string;
+  mode: Mode;
+  running: boolean;
+  /** False until there is something to resume. */
+  saved: boolean;
+  context: number;
+  window: number;
+  usage: Usage;
+  todos: Todo[];
+  /** The approvals and questions that wait for an answer. */
+  pending: EventBody[];
+}
+
+export interface SlashCommandInfo {
+  name: string;
+  description: string;
+  /** Such as `[focus]`. */
+  usage?: string;
+}
+
+export interface ContextReport {
+  window: number;
+  used: number;
+  parts: { name: string; tokens: number }[];
+  /** Totals for the session. */
+  usage: Usage;
+}
+
+interface CoreReplies {
+  prompt: { queued: boolean };
+  steer: { queued: boolean };
+  interrupt: Queues;
+  approve: null;
+  answer: null;
+  set_mode: null;
+  set_model: null;
+  status: SessionStatus;
+  transcript: { events: EventBody[] };
+  slash_commands: { commands: SlashCommandInfo[] };
+  compact: null;
+  context: ContextReport;
+  export: { text: string };
+}
+
+export const COMMANDS = {
+  ...CORE_COMMANDS,
+  ...MODEL_COMMANDS,
+  ...WORKSPACE_COMMANDS,
+  ...POLICY_COMMANDS,
+  ...LINEAGE_COMMANDS,
+  ...TEAM_COMMANDS,
+  ...REVIEW_COMMANDS,
+} as const;
+
+export interface Replies
+  extends CoreReplies, ModelReplies, WorkspaceReplies, PolicyReplies, LineageReplies, TeamReplies, ReviewReplies {}
+
+export type CommandType = keyof typeof COMMANDS;
+export type CommandOf<Type extends CommandType> = { type: Type } & FromSchema<(typeof COMMANDS)[Type]>;
+export type Command = { [Type in CommandType]: CommandOf<Type> }[CommandType];
+
+/** A listener that returns a promise holds the agent back until it settles. */
+export type Listener = (event: Event) => void | Promise<void>;
+
+/** One session, as every surface sees it, in this process or another. */
+export interface Client {
+  /** Rejects with an `AgentError`. */
+  send<Sent extends Command>(command: Sent): Promise<Replies[Sent["type"]]>;
+  /** The first listener also gets what came before it, starting with `session`. Returns how to stop listening. */
+  subscribe(listener: Listener): () => void;
+  close(): Promise<void>;
+}

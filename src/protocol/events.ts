@@ -1,0 +1,89 @@
+import type { Mode } from "./agents.ts";
+import type { Failure, Status } from "./failure.ts";
+import type { Json, JsonObject } from "./json.ts";
+import type { Delta, ToolDetails, Usage, UserMessage } from "./messages.ts";
+import type { ReviewResultFields } from "./review.ts";
+import type { TeamEvent, TeamResultFields } from "./team.ts";
+
+export const PROTOCOL_VERSION = 1;
+
+/** A call that needed an approval which nobody could give. */
+export interface Denial {
+  tool: string;
+  arguments: JsonObject;
+  reason: string;
+  /** The command-line flag that would allow it; null for a hardstop, which no flag allows. */
+  flag: string | null;
+}
+
+export interface TurnResult extends TeamResultFields, ReviewResultFields {
+  status: Status;
+  /** The last answer. */
+  text: string;
+  /** Totals for the turn, child agents included. */
+  usage: Usage;
+  /** Changed files, relative to the project. */
+  files: string[];
+  denied: Denial[];
+  error: Failure | null;
+  /** The answer as a value, when the prompt came with a schema. */
+  structured?: Json;
+}
+
+export interface ApprovalRequest {
+  type: "approval";
+  /** The id of the call's `tool_start`. */
+  call: string;
+  tool: string;
+  arguments: JsonObject;
+  reason: string;
+  /** The rules that "session" or "always" would grant. Empty when it can only be approved once. */
+  rules: string[];
+  preview?: ToolDetails;
+}
+
+export interface QuestionRequest {
+  type: "question";
+  question: string;
+  /** Markdown to show above the question, such as a plan. */
+  body?: string;
+  /** Without options, the answer is free text. */
+  options?: string[];
+  multiple?: boolean;
+}
+
+export interface Queues {
+  steering: string[];
+  followUps: string[];
+}
+
+export type EventBody =
+  | { type: "session"; version: number; id: string; model: string; mode: Mode; cwd: string }
+  | { type: "turn_start" }
+  | { type: "user"; text: string; source: UserMessage["source"] }
+  | Delta
+  | { type: "tool_start"; id: string; name: string; arguments: JsonObject }
+  | { type: "tool_progress"; id: string; delta: string }
+  | { type: "tool_end"; id: string; name: string; ok: boolean; output: string; details?: ToolDetails }
+  | ({ type: "usage"; context: number; window: number } & Usage)
+  /** The model has sent nothing yet. */
+  | { type: "waiting"; seconds: number }
+  /** The deltas since the last `usage` or `retry` belong to a failed attempt: discard them. */
+  | { type: "retry"; attempt: number; delayMs: number; error: Failure }
+  | { type: "notice"; level: "info" | "warning"; message: string }
+  | { type: "compaction"; method: "mask" | "summary"; before: number; after: number }
+  | ({ id: string } & (ApprovalRequest | QuestionRequest))
+  /** An approval or question was answered or withdrawn. */
+  | { type: "settled"; id: string }
+  | ({ type: "queues" } & Queues)
+  /** The model or the mode changed. */
+  | { type: "settings"; model: string; mode: Mode }
+  /** A child agent's turn. Children emit these in place of `turn_start` and `result`. */
+  | { type: "agent_start"; strand: string }
+  | { type: "agent_end"; result: TurnResult }
+  | ({ type: "result" } & TurnResult)
+  | TeamEvent;
+
+/** `agent` names the child agent that an event comes from. */
+export type Event = EventBody & { seq: number; agent?: string };
+export type EventOf<Type extends Event["type"]> = Extract<Event, { type: Type }>;

@@ -1,0 +1,74 @@
+export type Status = "done" | "failed" | "limit" | "blocked" | "interrupted";
+
+/** Every way in which something can go wrong, and the status of a turn that it ends. */
+export const STATUS_BY_CODE = {
+  usage: "failed",
+  config: "failed",
+  not_found: "failed",
+  busy: "failed",
+  closed: "failed",
+  unsupported: "failed",
+  storage: "failed",
+  internal: "failed",
+  auth: "failed",
+  quota: "failed",
+  rate_limit: "failed",
+  network: "failed",
+  timeout: "failed",
+  overflow: "failed",
+  unknown_model: "failed",
+  bad_request: "failed",
+  provider: "failed",
+  empty_reply: "failed",
+  max_steps: "limit",
+  max_cost: "limit",
+  max_time: "limit",
+  max_output: "limit",
+  loop: "limit",
+  refusal: "blocked",
+  approval_needed: "blocked",
+  verification: "blocked",
+  schema: "blocked",
+  hook: "blocked",
+  review: "blocked",
+  interrupted: "interrupted",
+} as const satisfies Record<string, Status>;
+
+export type FailureCode = keyof typeof STATUS_BY_CODE;
+
+export interface Failure {
+  code: FailureCode;
+  message: string;
+  retryable: boolean;
+}
+
+export interface FailureHints {
+  retryable?: boolean;
+  /** How long the server asked us to wait. */
+  retryAfterMs?: number;
+  /** The context window that an overflow error named. */
+  window?: number;
+}
+
+/** A failure that we expected: its message is written for the user and needs no stack trace. */
+export class AgentError extends Error implements Failure {
+  readonly code: FailureCode;
+  readonly retryable: boolean;
+  readonly hints: FailureHints;
+
+  constructor(code: FailureCode, message: string, hints: FailureHints = {}) {
+    super(message);
+    this.code = code;
+    this.retryable = hints.retryable ?? false;
+    this.hints = hints;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function toFailure(error: unknown): Failure {
+  if (error instanceof AgentError) return { code: error.code, message: error.message, retryable: error.retryable };
+  return { code: "internal", message: messageOf(error), retryable: false };
+}

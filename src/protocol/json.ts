@@ -1,0 +1,46 @@
+export type Json = string | number | boolean | null | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json | undefined };
+
+/** The JSON Schema keywords that the engine reads. Others pass through untouched. */
+export interface JsonSchema {
+  readonly type?: string | readonly string[];
+  readonly description?: string;
+  readonly enum?: readonly Json[];
+  readonly items?: JsonSchema;
+  readonly properties?: { readonly [name: string]: JsonSchema };
+  readonly required?: readonly string[];
+  readonly minimum?: number;
+  readonly maximum?: number;
+  readonly [keyword: string]: unknown;
+}
+
+interface Primitives {
+  string: string;
+  number: number;
+  integer: number;
+  boolean: boolean;
+  object: JsonObject;
+}
+
+type RequiredKeys<Schema> = Schema extends { required: readonly (infer Key)[] } ? Key : never;
+
+type FromProperties<Properties, Required> = {
+  -readonly [Key in keyof Properties as Key extends Required ? Key : never]: FromSchema<Properties[Key]>;
+} & {
+  -readonly [Key in keyof Properties as Key extends Required ? never : Key]?: FromSchema<Properties[Key]>;
+};
+
+/** The type of the values that a literal schema accepts. */
+export type FromSchema<Schema> = Schema extends { enum: readonly (infer Value)[] }
+  ? Value
+  : Schema extends { items: infer Item }
+    ? FromSchema<Item>[]
+    : Schema extends { properties: infer Properties }
+      ? FromProperties<Properties, RequiredKeys<Schema>>
+      : Schema extends { type: infer Type extends keyof Primitives }
+        ? Primitives[Type]
+        : Json;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

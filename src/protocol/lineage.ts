@@ -1,0 +1,3 @@
+export const LINEAGE_COMMANDS = {} as const;
+
+export interface LineageReplies {}

@@ -1,0 +1,3 @@
+export const MODEL_COMMANDS = {} as const;
+
+export interface ModelReplies {}

@@ -1,0 +1,3 @@
+export const POLICY_COMMANDS = {} as const;
+
+export interface PolicyReplies {}

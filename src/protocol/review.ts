@@ -1,0 +1,5 @@
+export const REVIEW_COMMANDS = {} as const;
+
+export interface ReviewReplies {}
+
+export interface ReviewResultFields {}

@@ -1,0 +1,3 @@
+export const WORKSPACE_COMMANDS = {} as const;
+
+export interface WorkspaceReplies {}

@@ -1,0 +1,36 @@
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+/** A text file without its byte-order mark; undefined if there is no such file. */
+export function readText(path: string): string | undefined {
+  if (!existsSync(path)) return undefined;
+  return new TextDecoder().decode(readFileSync(path));
+}
+
+export function makePrivateDirectory(path: string): void {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** For our own files: readers see the old content or the new, whatever happens. A new file is private. */
+export function writeAtomically(path: string, content: string | Uint8Array): void {
+  const existing = statSync(path, { throwIfNoEntry: false });
+  const target = existing ? realpathSync(path) : path;
+  const temporary = `${target}.${crypto.randomUUID()}.tmp`;
+  makePrivateDirectory(dirname(target));
+  const descriptor = openSync(temporary, "wx", existing?.mode ?? 0o600);
+  try {
+    writeFileSync(descriptor, content);
+    fsyncSync(descriptor);
+    renameSync(temporary, target);
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}

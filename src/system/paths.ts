@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface Directories {
+  home: string;
+  config: string;
+  data: string;
+}
+
+export function directories(env: Environment): Directories {
+  const home = env.HOME || homedir();
+  // The XDG specification has relative values ignored.
+  const base = (value: string | undefined, fallback: string): string =>
+    value && isAbsolute(value) ? value : join(home, fallback);
+  return {
+    home,
+    config: join(base(env.XDG_CONFIG_HOME, ".config"), "agent"),
+    data: resolve(env.AGENT_DATA_DIR || join(base(env.XDG_DATA_HOME, ".local/share"), "agent")),
+  };
+}
+
+/** The nearest directory at or above `cwd` that holds `.git`, else `cwd`. */
+export function repositoryRoot(cwd: string): string {
+  for (let directory = cwd; ; directory = dirname(directory)) {
+    if (existsSync(join(directory, ".git"))) return directory;
+    if (directory === dirname(directory)) return cwd;
+  }
+}
+
+/** True for `directory` itself too. Links are not resolved. */
+export function isInside(directory: string, path: string): boolean {
+  const route = relative(directory, path);
+  return route !== ".." && !route.startsWith(`..${sep}`) && !isAbsolute(route);
+}
+
+/** Relative inside the project, absolute outside it. */
+export function displayPath(cwd: string, path: string): string {
+  return isInside(cwd, path) ? relative(cwd, path) || "." : path;
+}
+
+/** A folder name that stands for one project in the data directory. */
+export function projectKey(cwd: string): string {
+  return Bun.hash.xxHash64(cwd).toString(16).padStart(16, "0");
+}

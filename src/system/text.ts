@@ -1,0 +1,56 @@
+const isLowSurrogate = (code: number): boolean => (code & 0xfc00) === 0xdc00;
+
+/** At most the first `length` UTF-16 units, never half a character. */
+export function head(text: string, length: number): string {
+  return text.slice(0, isLowSurrogate(text.charCodeAt(length)) ? length - 1 : length);
+}
+
+/** At most the last `length` UTF-16 units, never half a character. */
+export function tail(text: string, length: number): string {
+  const start = Math.max(0, text.length - length);
+  return text.slice(isLowSurrogate(text.charCodeAt(start)) ? start + 1 : start);
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${head(text, length - 1)}…` : text;
+}
+
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Text that a terminal shows and does not obey. Line feeds and tabs stay. */
+export function printable(text: string): string {
+  return Bun.stripANSI(text).replace(CONTROLS, "");
+}
+
+export function oneLine(text: string, length: number): string {
+  const start = printable(head(text.trimStart(), length * 8));
+  return clip(start.replace(/\s+/g, " ").trim(), length);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, column) => column);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++) {
+      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + (a[i] === b[j] ? 0 : 1)));
+    }
+    row = next;
+  }
+  return row[b.length]!;
+}
+
+/** The candidate that `word` is most likely a misspelling of. */
+export function nearest(word: string, candidates: readonly string[]): string | undefined {
+  const typed = head(word, 64).toLowerCase();
+  const distance = (candidate: string): number => editDistance(typed, candidate.toLowerCase());
+  return candidates.toSorted((a, b) => distance(a) - distance(b))[0];
+}
+
+/** The same for `Accept_Edits`, `accept-edits` and `acceptEdits`. */
+export function looseName(name: string): string {
+  return name.toLowerCase().replace(/[\s_-]/g, "");
+}
