@@ -1,0 +1,30 @@
+/** Building blocks for the sections of the schema. */
+import * as v from "valibot";
+import { looseName } from "../system/text.ts";
+
+/** Adds the description that `agent config schema` prints. */
+export function described<Schema extends v.GenericSchema>(description: string, schema: Schema) {
+  return v.pipe(schema, v.description<v.InferOutput<Schema>, string>(description));
+}
+
+/** One of `options`, in any letter case and with `-` and `_` alike. */
+export function choice<const Options extends readonly string[]>(options: Options) {
+  const canonical = (typed: string): string => options.find((name) => looseName(name) === looseName(typed)) ?? typed;
+  return v.pipe(v.string(), v.transform(canonical), v.picklist(options));
+}
+
+/** A table that may be left out, all of whose keys are optional. */
+export function section<const Entries extends v.ObjectEntries>(entries: Entries) {
+  const table = v.strictObject(entries);
+  return v.optional(table, {} as v.InferInput<typeof table>);
+}
+
+export function list<Item extends v.GenericSchema>(item: Item) {
+  return v.optional(v.array(item), []);
+}
+
+export const count = v.pipe(v.number(), v.integer(), v.minValue(0));
+export const positiveCount = v.pipe(v.number(), v.integer(), v.minValue(1));
+export const positive = v.pipe(v.number(), v.gtValue(0));
+/** At most 24 days, the longest that a timer takes. */
+export const seconds = v.pipe(v.number(), v.gtValue(0), v.maxValue(2_000_000));

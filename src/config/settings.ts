@@ -1,0 +1,89 @@
+import { join } from "node:path";
+import * as v from "valibot";
+import type { JsonObject } from "../protocol/json.ts";
+import { directories, repositoryRoot, type Directories, type Environment } from "../system/paths.ts";
+import { checkValues, merge, parseConfig, readConfigText, type Layer } from "./layer.ts";
+import { configSchema, type Config } from "./schema.ts";
+import { tighteningOnly } from "./tighten.ts";
+import { Trust } from "./trust.ts";
+
+export interface SettingsRequest {
+  cwd: string;
+  env: Environment;
+  /** The top layer, from flags or from an embedding program. */
+  overrides?: JsonObject;
+  /** Trusts the project's files for this run. */
+  trust?: boolean;
+  safeMode?: boolean;
+}
+
+/** Where the program runs and how it is configured. Nothing else reads `process.env` or `process.cwd()`. */
+export interface Settings {
+  /** The project: where paths resolve and commands run. */
+  cwd: string;
+  /** The repository around the project, where its config and conventions are looked for. */
+  root: string;
+  env: Environment;
+  dirs: Directories;
+  files: { user: string; project: string };
+  config: Config;
+  /** What `config` is made from, lowest first. An untrusted project's layer holds only what tightens. */
+  layers: Layer[];
+  trust: Trust;
+  /** No conventions, skills, commands, agents, memory, hooks or servers. */
+  safeMode: boolean;
+  /** What the user should be told about what was loaded. */
+  notices: string[];
+}
+
+export function configFiles(dirs: Directories, root: string): Settings["files"] {
+  return { user: join(dirs.config, "agent.toml"), project: join(root, ".agent", "agent.toml") };
+}
+
+function resolveLayers(layers: readonly Layer[]): Config {
+  return v.parse(configSchema, layers.map((layer) => layer.values).reduce(merge, {}));
+}
+
+function environmentLayer(env: Environment): Layer {
+  const values: JsonObject = {};
+  if (env.AGENT_MODEL) values.model = env.AGENT_MODEL;
+  if (env.AGENT_MODE) values.mode = env.AGENT_MODE;
+  return { name: "environment", values };
+}
+
+export function loadSettings({ cwd, env, overrides = {}, ...request }: SettingsRequest): Settings {
+  const dirs = directories(env);
+  const root = repositoryRoot(cwd);
+  const files = configFiles(dirs, root);
+  const safeMode = request.safeMode ?? false;
+  const trust = new Trust(dirs, root, request.trust ?? false);
+  const layers: Layer[] = [];
+  const notices: string[] = [];
+
+  const userText = readConfigText(files.user);
+  if (userText !== undefined) layers.push({ name: "user", values: parseConfig(userText, files.user) });
+
+  const projectText = readConfigText(files.project);
+  if (projectText !== undefined) {
+    const all = parseConfig(projectText, files.project);
+    const trusted = !safeMode && trust.covers(files.project, projectText);
+    const values = trusted ? all : tighteningOnly(all, resolveLayers(layers));
+    if (!safeMode && !Bun.deepEquals(values, all)) {
+      notices.push(
+        `${files.project} is not trusted, so only its restrictions apply. Run "agent trust", or pass --trust.`,
+      );
+    }
+    layers.push({ name: "project", values });
+  }
+
+  const environment = environmentLayer(env);
+  checkValues(environment.values, ([key]) => `AGENT_${String(key).toUpperCase()}`);
+  checkValues(overrides, () => "command line");
+  layers.push(environment, { name: "flags", values: overrides });
+  return { cwd, root, env, dirs, files, config: resolveLayers(layers), layers, trust, safeMode, notices };
+}
+
+/** True when a top-level key was set for this run, and so outranks what a resumed session remembers. */
+export function setForThisRun({ layers }: Settings, key: string): boolean {
+  return layers.some(({ name, values }) => (name === "environment" || name === "flags") && values[key] !== undefined);
+}
