@@ -1,0 +1,56 @@
+/** A strand as a document. */
+import type { Entry } from "../protocol/entries.ts";
+import { callsOf, textOf, type Message } from "../protocol/messages.ts";
+import { printable } from "../system/text.ts";
+import type { WholeStrand } from "./tree.ts";
+
+const USER_HEADINGS = { prompt: "## User", steer: "## User (steering)", system: "### Note to the model" } as const;
+
+/** A fence that nothing in the text can close. */
+export function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
+}
+
+function messageBlocks(message: Message): string[] {
+  if (message.role === "tool") {
+    const diff = message.details?.kind === "diff" ? [fenced(message.details.patch, "diff")] : [];
+    return [`**${message.ok ? "Result" : "Failure"} of ${message.name}**`, fenced(message.output), ...diff];
+  }
+  if (message.role === "user") {
+    const media = message.content.flatMap((part) =>
+      part.type === "media" ? [`*Attached: ${part.name ?? part.mediaType}*`] : [],
+    );
+    return [USER_HEADINGS[message.source], textOf(message), ...media];
+  }
+  const thinking = message.content.flatMap((part) =>
+    part.type === "thinking" && part.text ? [part.text.replace(/^/gm, "> ")] : [],
+  );
+  const calls = callsOf(message).flatMap(({ name, ...call }) => [
+    `**Call to ${name}**`,
+    fenced(call.malformed?.raw ?? JSON.stringify(call.arguments, null, 2), "json"),
+  ]);
+  return ["## Assistant", ...thinking, textOf(message), ...calls];
+}
+
+function entryBlocks(entry: Entry): string[] {
+  if (entry.kind === "message") return messageBlocks(entry.message);
+  if (entry.kind === "compaction") return [`*Compacted from about ${entry.before} tokens to ${entry.after}.*`];
+  if (entry.kind === "turn" && entry.result.error)
+    return [`*The turn ended ${entry.result.status}: ${entry.result.error.message}*`];
+  return [];
+}
+
+function markdown({ header, branch }: WholeStrand): string {
+  const about = `Session ${header.id}, begun ${new Date(header.created).toISOString()} in ${header.cwd}`;
+  const blocks = [`# ${header.title || "Session"}`, about, ...branch.flatMap(entryBlocks)];
+  return `${printable(blocks.filter(Boolean).join("\n\n"))}\n`;
+}
+
+/** Markdown holds the current branch; JSON and HTML hold the whole tree. */
+export async function renderStrand(strand: WholeStrand, format: "markdown" | "json" | "html"): Promise<string> {
+  if (format === "markdown") return markdown(strand);
+  if (format === "html") return (await import("./html.ts")).htmlPage(strand);
+  return `${JSON.stringify({ ...strand.header, tip: strand.branch.at(-1)?.id ?? 0, entries: strand.entries }, null, 2)}\n`;
+}

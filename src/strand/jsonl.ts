@@ -1,0 +1,145 @@
+/** The default store: one JSONL file for each strand, in one folder for each project. See docs/strands.md. */
+import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { STRAND_VERSION, type Entry, type StrandHeader, type StrandSummary } from "../protocol/entries.ts";
+import { AgentError } from "../protocol/failure.ts";
+import { isObject } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+import { errorCode, readText } from "../system/files.ts";
+import { projectKey } from "../system/paths.ts";
+import { draftPath, JsonlWriter, saving } from "./jsonl-writer.ts";
+import { firstLine, laterLinesBackwards } from "./lines.ts";
+import type { Draft, ListQuery, Store, StoredStrand, StrandWriter } from "./store.ts";
+
+const EXTENSION = ".jsonl";
+const CHILD_EXTENSION = ".child.jsonl";
+const HEADER_LIMIT = 64 * 1024;
+const VALID_ID = /^[\w-]+$/;
+
+function namesIn(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return [];
+    throw error;
+  }
+}
+
+function readHeader(path: string): StrandHeader | undefined {
+  const descriptor = openSync(path, "r");
+  try {
+    const header = parseJson(firstLine(descriptor, HEADER_LIMIT)?.trim() ?? "");
+    return isObject(header) && header.format === "strand" ? (header as unknown as StrandHeader) : undefined;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function readDrafts(path: string): Draft[] {
+  const records = readText(draftPath(path))?.split("\n").map(parseJson) ?? [];
+  return records.filter(isObject) as unknown as Draft[];
+}
+
+async function* entriesBackwards(path: string, warn?: (message: string) => void): AsyncGenerator<Entry> {
+  const descriptor = openSync(path, "r");
+  let newer: Entry | undefined;
+  let damaged = false;
+  try {
+    for (const line of laterLinesBackwards(descriptor)) {
+      const record = parseJson(line);
+      if (!isObject(record) || typeof record.id !== "number") {
+        damaged ||= line.trim() !== "";
+        continue;
+      }
+      // Half a line that later entries were written past has been reported already, and left no gap in the ids.
+      if (damaged && newer?.id !== record.id + 1) warn?.(`Skipped an incomplete record in ${path}.`);
+      damaged = false;
+      newer = record as unknown as Entry;
+      yield newer;
+    }
+    if (damaged && newer?.id !== 1) warn?.(`Skipped an incomplete record in ${path}.`);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+export class JsonlStore implements Store {
+  readonly #directory: string;
+
+  constructor(directory: string) {
+    this.#directory = directory;
+  }
+
+  #folders(cwd?: string): string[] {
+    const names = cwd === undefined ? namesIn(this.#directory) : [projectKey(cwd)];
+    return names.map((name) => join(this.#directory, name));
+  }
+
+  #find(id: string): string {
+    const folders = VALID_ID.test(id) ? this.#folders() : [];
+    const candidates = [EXTENSION, CHILD_EXTENSION].flatMap((end) => folders.map((folder) => join(folder, id + end)));
+    const path = candidates.find(existsSync);
+    if (!path) throw new AgentError("not_found", `There is no session ${id}.`);
+    return path;
+  }
+
+  #pathIn(id: string, child: boolean): (cwd: string) => string {
+    return (cwd) => join(this.#directory, projectKey(cwd), id + (child ? CHILD_EXTENSION : EXTENSION));
+  }
+
+  async create(header: StrandHeader): Promise<StrandWriter> {
+    if (!VALID_ID.test(header.id)) throw new AgentError("usage", `"${header.id}" cannot be a session id.`);
+    const pathIn = this.#pathIn(header.id, header.parent !== undefined);
+    return saving(this.#directory, () => new JsonlWriter(pathIn(header.cwd), pathIn, header));
+  }
+
+  async claim(id: string): Promise<StrandWriter> {
+    const path = this.#find(id);
+    return saving(path, () => new JsonlWriter(path, this.#pathIn(id, path.endsWith(CHILD_EXTENSION))));
+  }
+
+  async read(id: string, warn?: (message: string) => void): Promise<StoredStrand> {
+    const path = this.#find(id);
+    const header = readHeader(path);
+    if (!header) throw new AgentError("storage", `${path} does not begin with a strand header.`);
+    if (header.version > STRAND_VERSION) {
+      throw new AgentError(
+        "storage",
+        `${path} was written by a newer agent (format ${header.version}). Upgrade to open it.`,
+      );
+    }
+    return { header, drafts: readDrafts(path), newestFirst: entriesBackwards(path, warn) };
+  }
+
+  async list({ cwd, idPrefix = "", children, limit = Infinity, offset = 0 }: ListQuery): Promise<StrandSummary[]> {
+    const files: { path: string; updated: number }[] = [];
+    for (const folder of this.#folders(cwd)) {
+      for (const name of namesIn(folder)) {
+        if (!name.endsWith(EXTENSION) || !name.startsWith(idPrefix)) continue;
+        if (!children && name.endsWith(CHILD_EXTENSION)) continue;
+        const path = `${folder}/${name}`;
+        const stats = statSync(path, { throwIfNoEntry: false });
+        if (stats?.size) files.push({ path, updated: stats.mtimeMs });
+      }
+    }
+    files.sort((a, b) => b.updated - a.updated);
+    return files.slice(offset, offset + limit).flatMap(({ path, updated }) => {
+      const header = readHeader(path);
+      if (!header) return [];
+      const { id, title, created } = header;
+      return [{ id, title, cwd: cwd ?? header.cwd, created, updated: Math.round(updated) }];
+    });
+  }
+
+  async remove(id: string): Promise<void> {
+    const writer = await this.claim(id);
+    try {
+      await writer.clearDrafts();
+      rmSync(this.#find(id));
+    } finally {
+      await writer.close();
+    }
+  }
+
+  async close(): Promise<void> {}
+}

@@ -1,0 +1,168 @@
+import { STRAND_VERSION, type Entry, type EntryBody, type StrandHeader } from "../protocol/entries.ts";
+import type { Json } from "../protocol/json.ts";
+import type { Delta, Message } from "../protocol/messages.ts";
+import type { Store, StrandWriter } from "./store.ts";
+import { apply, branchOf, draftedReply, fold, readWhole, unansweredCalls, type Context } from "./tree.ts";
+
+const UNFINISHED = "Interrupted: this call has no result. It may or may not have run, so check before repeating it.";
+
+/** A strand that is open for writing, and the context that its current branch folds to. */
+export class Strand {
+  readonly store: Store;
+  readonly header: StrandHeader;
+  #writer: StrandWriter | undefined;
+  #context: Context = { messages: [], state: {} };
+  #tip = 0;
+  #drafting = false;
+  /** Writes happen one at a time, in the order in which they were asked for. */
+  #writes: Promise<unknown> = Promise.resolve();
+
+  private constructor(store: Store, header: StrandHeader, writer?: StrandWriter) {
+    this.store = store;
+    this.header = header;
+    this.#writer = writer;
+  }
+
+  /** Nothing is stored before `save` or the first entry, so a session that is only opened leaves no trace. */
+  static begin(store: Store, fields: Pick<StrandHeader, "cwd"> & Partial<StrandHeader>): Strand {
+    const id = crypto.randomUUID();
+    return new Strand(store, {
+      format: "strand",
+      version: STRAND_VERSION,
+      id,
+      created: Date.now(),
+      title: "",
+      ...fields,
+    });
+  }
+
+  /** Claims a stored strand, and closes whatever its last writer left unfinished. */
+  static async resume(store: Store, id: string, warn: (message: string) => void): Promise<Strand> {
+    const writer = await store.claim(id);
+    try {
+      const { header, drafts, newestFirst } = await store.read(id, warn);
+      const strand = new Strand(store, header, writer);
+      const branch = await branchOf(newestFirst, { sinceCompaction: true });
+      strand.#context = fold(branch);
+      strand.#tip = branch.at(-1)?.id ?? 0;
+      await strand.closeOpenCalls();
+      const reply = draftedReply(drafts, branch);
+      if (reply) await strand.addMessage(reply);
+      await writer.clearDrafts();
+      return strand;
+    } catch (error) {
+      await writer.close();
+      throw error;
+    }
+  }
+
+  get id(): string {
+    return this.header.id;
+  }
+
+  get saved(): boolean {
+    return this.#writer !== undefined;
+  }
+
+  /** The id of the newest entry, which is always the end of the current branch. */
+  get tip(): number {
+    return this.#tip;
+  }
+
+  get messages(): readonly Message[] {
+    return this.#context.messages;
+  }
+
+  get state(): Readonly<Context["state"]> {
+    return this.#context.state;
+  }
+
+  #write<Result>(work: (writer: StrandWriter) => Promise<Result>): Promise<Result> {
+    const result = this.#writes.then(async () => work((this.#writer ??= await this.store.create(this.header))));
+    this.#writes = result.catch(() => {});
+    return result;
+  }
+
+  save(): Promise<void> {
+    return this.#write(async () => {});
+  }
+
+  async #append(writer: StrandWriter, body: EntryBody, parent: number): Promise<Entry> {
+    const entry: Entry = { id: this.#tip + 1, parent, time: Date.now(), ...body };
+    await writer.append(entry);
+    this.#tip = entry.id;
+    apply(this.#context, entry);
+    return entry;
+  }
+
+  append(body: EntryBody): Promise<Entry> {
+    return this.#write((writer) => this.#append(writer, body, this.#tip));
+  }
+
+  async addMessage(message: Message): Promise<void> {
+    await this.append({ kind: "message", message });
+    if (message.role === "assistant") await this.discardDrafts();
+  }
+
+  async setState(key: string, value: Json): Promise<void> {
+    if (!Bun.deepEquals(this.state[key] ?? null, value)) await this.append({ kind: "state", key, value });
+  }
+
+  /** Replaces the context. The entries that it was made from stay in the store. */
+  async compact(messages: Message[], before: number, after: number): Promise<void> {
+    await this.#write((writer) => {
+      return this.#append(writer, { kind: "compaction", messages, state: { ...this.state }, before, after }, this.#tip);
+    });
+  }
+
+  /** Keeps the deltas of a reply that is still arriving, so that they can be shown before it is whole. */
+  addDrafts(deltas: readonly Delta[]): Promise<void> {
+    this.#drafting = true;
+    return this.#write((writer) => writer.addDrafts(deltas.map((delta) => ({ after: this.#tip, ...delta }))));
+  }
+
+  async discardDrafts(): Promise<void> {
+    if (this.#drafting) await this.#write((writer) => writer.clearDrafts());
+    this.#drafting = false;
+  }
+
+  /** Providers reject a call that has no result. */
+  async closeOpenCalls(): Promise<void> {
+    for (const { id, name } of unansweredCalls(this.messages)) {
+      await this.addMessage({ role: "tool", callId: id, name, ok: false, output: UNFINISHED });
+    }
+  }
+
+  /** Carries on from an earlier entry, or from nothing if `tip` is 0. The branch that is left stays in the store. */
+  async rewind(tip: number): Promise<void> {
+    await this.#write(async (writer) => {
+      const { newestFirst } = await this.store.read(this.id);
+      const context = fold(await branchOf(newestFirst, { tip, sinceCompaction: true }));
+      await this.#append(writer, { kind: "rewind", from: this.#tip }, tip);
+      this.#context = context;
+    });
+    await this.closeOpenCalls();
+  }
+
+  /** The whole current branch, what compactions removed included. It is read from the store. */
+  async history(): Promise<Entry[]> {
+    await this.#writes;
+    return this.saved ? (await readWhole(this.store, this.id)).branch : [];
+  }
+
+  relocate(cwd: string): Promise<void> {
+    return this.#write((writer) => writer.relocate(cwd));
+  }
+
+  async sync(): Promise<void> {
+    if (this.saved) await this.#write((writer) => writer.sync());
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.sync();
+    } finally {
+      await this.#writer?.close();
+    }
+  }
+}

@@ -1,0 +1,102 @@
+/** Reading a strand as a tree: one branch of it, and the context that a branch folds to. */
+import type { Entry, StrandHeader } from "../protocol/entries.ts";
+import { AgentError } from "../protocol/failure.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { callsOf, partialReply, type AssistantMessage, type Message, type ToolCall } from "../protocol/messages.ts";
+import type { Draft, Store } from "./store.ts";
+
+export interface Context {
+  messages: Message[];
+  state: JsonObject;
+}
+
+export function apply(context: Context, entry: Entry): void {
+  if (entry.kind === "message") context.messages.push(entry.message);
+  else if (entry.kind === "state") context.state[entry.key] = entry.value ?? undefined;
+  else if (entry.kind === "compaction") {
+    context.messages = [...entry.messages];
+    context.state = { ...entry.state };
+  }
+}
+
+export function fold(branch: readonly Entry[]): Context {
+  const context: Context = { messages: [], state: {} };
+  for (const entry of branch) apply(context, entry);
+  return context;
+}
+
+export interface BranchOptions {
+  /** The entry that the branch ends at; by default the newest. */
+  tip?: number;
+  /** Stops at the last compaction, which is all that the context needs. */
+  sinceCompaction?: boolean;
+}
+
+/** The entries from the root to a tip, oldest first. */
+export async function branchOf(
+  newestFirst: AsyncIterable<Entry> | Iterable<Entry>,
+  { tip = Infinity, sinceCompaction }: BranchOptions = {},
+): Promise<Entry[]> {
+  const branch: Entry[] = [];
+  let wanted = tip;
+  for await (const entry of newestFirst) {
+    // Where the parent's record is damaged, the entry before it stands in, so the earlier history is kept.
+    if (entry.id > wanted) continue;
+    branch.push(entry);
+    wanted = entry.parent;
+    if (sinceCompaction && entry.kind === "compaction") break;
+  }
+  return branch.reverse();
+}
+
+/** The reply that was streaming when the strand was last written, unless it was recorded after all. */
+export function draftedReply(drafts: readonly Draft[], branch: readonly Entry[]): AssistantMessage | undefined {
+  const lastReply = branch.findLast((entry) => entry.kind === "message" && entry.message.role === "assistant");
+  const live = drafts.filter((draft) => draft.after >= (lastReply?.id ?? 0));
+  return live.length > 0 ? partialReply(live, "", "interrupted") : undefined;
+}
+
+/** The calls of the last reply that have no result. */
+export function unansweredCalls(messages: readonly Message[]): ToolCall[] {
+  const index = messages.findLastIndex((message) => message.role !== "tool");
+  const reply = messages[index];
+  if (reply?.role !== "assistant") return [];
+  const answered = new Set(messages.slice(index + 1).map((message) => message.role === "tool" && message.callId));
+  return callsOf(reply).filter((call) => !answered.has(call.id));
+}
+
+export interface WholeStrand {
+  header: StrandHeader;
+  /** Every branch, in the order of writing. */
+  entries: Entry[];
+  /** The current branch. */
+  branch: Entry[];
+}
+
+/** A whole strand, with any reply that was cut short as its last entry. It takes no claim. */
+export async function readWhole(store: Store, id: string): Promise<WholeStrand> {
+  const { header, drafts, newestFirst } = await store.read(id);
+  const entries = await Array.fromAsync(newestFirst);
+  const branch = await branchOf(entries);
+  const [message, last] = [draftedReply(drafts, branch), entries[0]];
+  entries.reverse();
+  if (message && last) {
+    const entry: Entry = { id: last.id + 1, parent: last.id, time: last.time, kind: "message", message };
+    entries.push(entry);
+    branch.push(entry);
+  }
+  return { header, entries, branch };
+}
+
+/** The id that `latest` or a prefix stands for. `latest` looks in the project, a prefix everywhere. */
+export async function resolveId(store: Store, reference: string, cwd: string): Promise<string> {
+  const latest = reference === "latest";
+  const idPrefix = reference.trim().toLowerCase();
+  const matches = await store.list(latest ? { cwd, limit: 1 } : { idPrefix, children: true, limit: 5 });
+  if (matches.length === 1 && idPrefix) return matches[0]!.id;
+  if (matches.length > 0) {
+    throw new AgentError("usage", `"${reference}" begins several ids: ${matches.map(({ id }) => id).join(", ")}`);
+  }
+  const missing = latest ? `There is no session in ${cwd}` : `No session has an id that begins "${reference}"`;
+  throw new AgentError("not_found", `${missing}. "agent sessions --all" lists them.`);
+}
