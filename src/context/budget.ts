@@ -1,0 +1,73 @@
+/** How much of the model's window a request takes. There is no tokenizer: the server's counts correct an estimate. */
+import type { ModelInfo } from "../models/model.ts";
+import type { MediaPart, Message, ToolDeclaration } from "../protocol/messages.ts";
+
+/** On the low side for prose, so that code and other scripts are rarely undercounted. */
+export const BYTES_PER_TOKEN = 3.5;
+const MESSAGE_OVERHEAD = 6;
+const IMAGE_TOKENS = 1600;
+const MOST_OUTPUT_CHARACTERS = 40_000;
+
+export interface Prompt {
+  system: string;
+  tools: readonly ToolDeclaration[];
+  messages: readonly Message[];
+}
+
+const estimates = new WeakMap<object, number>();
+
+export function textTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+function mediaTokens({ mediaType, data }: MediaPart): number {
+  return mediaType.startsWith("image/") ? IMAGE_TOKENS : Math.max(IMAGE_TOKENS, Math.ceil(data.length / 100));
+}
+
+function measure(message: Message): number {
+  let tokens = MESSAGE_OVERHEAD;
+  if (message.role === "tool") tokens += textTokens(message.output + message.callId);
+  for (const part of message.role === "tool" ? (message.media ?? []) : message.content) {
+    if (part.type === "media") tokens += mediaTokens(part);
+    else if (part.type === "tool_call")
+      tokens += MESSAGE_OVERHEAD * 2 + textTokens(JSON.stringify(part.arguments) + part.id);
+    else tokens += textTokens(part.text);
+  }
+  return tokens;
+}
+
+export function messageTokens(messages: readonly Message[]): number {
+  let total = 0;
+  for (const message of messages) total += estimates.getOrInsertComputed(message, () => measure(message));
+  return total;
+}
+
+export function toolTokens(tools: readonly ToolDeclaration[]): number {
+  return estimates.getOrInsertComputed(tools, () => textTokens(JSON.stringify(tools)));
+}
+
+export function estimateTokens({ system, tools, messages }: Prompt): number {
+  return textTokens(system) + toolTokens(tools) + messageTokens(messages);
+}
+
+/** The server's last count plus an estimate of what came after it. */
+export function contextTokens(prompt: Prompt): number {
+  const estimate = estimateTokens(prompt);
+  const index = prompt.messages.findLastIndex((message) => message.role === "assistant" && message.usage?.input);
+  const reply = prompt.messages[index];
+  if (reply?.role !== "assistant" || !reply.usage) return estimate;
+  const later = messageTokens(prompt.messages.slice(index + 1));
+  const counted = reply.usage.input + Math.max(reply.usage.output, messageTokens([reply]));
+  // A count far below the estimate means that the server dropped input, or counted only what it had not cached.
+  return counted * 3 < estimate - later ? estimate : counted + later;
+}
+
+/** Tokens to ask for, leaving a margin for the error of the estimate. */
+export function replyRoom({ window, maxOutput }: ModelInfo, context: number): number {
+  return Math.max(16, Math.min(maxOutput, window - context - Math.ceil(window * 0.03)));
+}
+
+/** Characters that one tool result may take: an eighth of a small window. */
+export function outputLimit({ window }: ModelInfo): number {
+  return Math.min(MOST_OUTPUT_CHARACTERS, Math.floor((window * BYTES_PER_TOKEN) / 8));
+}

@@ -1,0 +1,55 @@
+/** Everything that the turn machine is given. */
+import type { Prompt } from "../context/budget.ts";
+import type { Model } from "../models/model.ts";
+import type { Permit } from "../policy/permit.ts";
+import type { Redactor } from "../policy/redact.ts";
+import type { Effects } from "../protocol/agents.ts";
+import type { EventBody } from "../protocol/events.ts";
+import type { AgentError } from "../protocol/failure.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { ToolResult, UserMessage } from "../protocol/messages.ts";
+import type { Strand } from "../strand/strand.ts";
+import type { Tool } from "../tools/tool.ts";
+import type { Toolbox } from "../tools/toolbox.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import type { Turn } from "./turn.ts";
+
+/** A call whose tool is known and whose arguments are valid. */
+export interface CheckedCall {
+  id: string;
+  tool: Tool;
+  args: JsonObject;
+  effects: Effects;
+}
+
+/** The points at which a feature takes part in a turn. Stages run in order. Throwing ends the turn, except as noted. */
+export interface Stage {
+  /** Before each request to the model. */
+  beforeStep?(turn: Turn): Promise<void> | void;
+  /** After a request has failed for good. True if it has changed something that makes another worth sending. */
+  recover?(turn: Turn, error: AgentError): Promise<boolean>;
+  /** After the gate has let a call through. Throwing refuses the call. */
+  beforeTool?(turn: Turn, call: CheckedCall, permit: Permit): Promise<void> | void;
+  /** May add to the result, which is redacted and capped afterwards. */
+  afterTool?(turn: Turn, call: CheckedCall, result: ToolResult): Promise<void> | void;
+  /** When the model has finished. Returning text sends it to the model, and the turn goes on. */
+  beforeStop?(turn: Turn): Promise<string | undefined> | string | undefined;
+}
+
+export interface Agent {
+  readonly strand: Strand;
+  readonly toolbox: Toolbox;
+  readonly workspace: Workspace;
+  readonly redactor: Redactor;
+  readonly stages: readonly Stage[];
+  readonly retries: number;
+  model(): Promise<Model>;
+  /** The next request, as things stand. */
+  prompt(): Prompt;
+  /** The steering and notes that wait for the next step. The engine removes each once it is recorded. */
+  readonly inbox: UserMessage[];
+  /** The gate. It throws the reason if the call may not run. */
+  authorize(turn: Turn, call: CheckedCall): Promise<Permit>;
+  /** Resolves once every listener has room for more. It never rejects. */
+  emit(event: EventBody): Promise<void>;
+}

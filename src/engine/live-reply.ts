@@ -1,0 +1,52 @@
+import type { RedactingStream } from "../policy/redact.ts";
+import type { Delta } from "../protocol/messages.ts";
+import type { Agent } from "./agent.ts";
+
+const WAITING_EVENT_SECONDS = 15;
+
+/** Shows a reply as it streams: each delta is redacted, then stored, and only then emitted. */
+export class LiveReply {
+  readonly shown: Delta[] = [];
+  readonly #agent: Agent;
+  readonly #waiting: Timer;
+  #current: { type: Delta["type"]; stream: RedactingStream } | undefined;
+
+  constructor(agent: Agent) {
+    this.#agent = agent;
+    let seconds = 0;
+    const report = (): void => void agent.emit({ type: "waiting", seconds: (seconds += WAITING_EVENT_SECONDS) });
+    this.#waiting = setInterval(report, WAITING_EVENT_SECONDS * 1000);
+  }
+
+  #heldBack(): Delta[] {
+    const current = this.#current;
+    this.#current = undefined;
+    return current ? [{ type: current.type, delta: current.stream.end() }] : [];
+  }
+
+  async #show(candidates: Delta[]): Promise<void> {
+    const deltas = candidates.filter(({ delta }) => delta !== "");
+    if (deltas.length === 0) return;
+    await this.#agent.strand.addDrafts(deltas);
+    for (const delta of deltas) {
+      this.shown.push(delta);
+      await this.#agent.emit(delta);
+    }
+  }
+
+  push(deltas: readonly Delta[]): Promise<void> {
+    clearInterval(this.#waiting);
+    const safe: Delta[] = [];
+    for (const { type, delta } of deltas) {
+      if (this.#current?.type !== type) safe.push(...this.#heldBack());
+      this.#current ??= { type, stream: this.#agent.redactor.stream() };
+      safe.push({ type, delta: this.#current.stream.push(delta) });
+    }
+    return this.#show(safe);
+  }
+
+  end(): Promise<void> {
+    clearInterval(this.#waiting);
+    return this.#show(this.#heldBack());
+  }
+}

@@ -1,0 +1,92 @@
+/** One step's request: sent, retried if it fails, and recorded. */
+import { contextTokens, replyRoom } from "../context/budget.ts";
+import type { Model } from "../models/model.ts";
+import { AgentError, toFailure } from "../protocol/failure.ts";
+import { noUsage, partialReply, textOf, type AssistantMessage } from "../protocol/messages.ts";
+import { sleep } from "../system/time.ts";
+import type { Agent } from "./agent.ts";
+import { LiveReply } from "./live-reply.ts";
+import type { Turn } from "./turn.ts";
+
+const FIRST_BACKOFF_MS = 500;
+const LONGEST_BACKOFF_MS = 8000;
+const SHORTEST_WAIT_MS = 100;
+/** A server that asks for a longer wait is out of quota, whatever it says. */
+const LONGEST_WAIT_MS = 5 * 60_000;
+
+function retryDelay({ retryable, hints }: AgentError, failures: number, retries: number): number | undefined {
+  if (!retryable || failures > retries) return undefined;
+  if (hints.retryAfterMs === undefined) {
+    return Math.round(Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS) * (1 - Math.random() / 4));
+  }
+  return hints.retryAfterMs > LONGEST_WAIT_MS ? undefined : Math.max(hints.retryAfterMs, SHORTEST_WAIT_MS);
+}
+
+async function send(agent: Agent, turn: Turn, model: Model, live: LiveReply): Promise<AssistantMessage> {
+  const prompt = agent.prompt();
+  const estimatedInput = contextTokens(prompt);
+  try {
+    return await model.reply({
+      ...prompt,
+      estimatedInput,
+      maxOutput: replyRoom(model.info, estimatedInput),
+      cacheKey: agent.strand.id,
+      signal: turn.signal,
+      onDeltas: (deltas) => live.push(deltas),
+      notice: (message) => void agent.emit({ type: "notice", level: "warning", message }),
+    });
+  } finally {
+    await live.end();
+  }
+}
+
+async function recovers(agent: Agent, turn: Turn, error: AgentError): Promise<boolean> {
+  for (const stage of agent.stages) if (await stage.recover?.(turn, error)) return true;
+  return false;
+}
+
+function redacted({ redactor }: Agent, reply: AssistantMessage): AssistantMessage {
+  // Signatures look like secrets, and must go back to the provider untouched.
+  const content = reply.content.map(({ replay, ...part }) => ({ ...redactor.json(part), replay }));
+  return { ...reply, content };
+}
+
+/** Returns the reply as the model sent it; what is recorded and shown is redacted. */
+export async function requestReply(agent: Agent, turn: Turn, continuesAnswer: boolean): Promise<AssistantMessage> {
+  const record = async (reply: AssistantMessage): Promise<void> => {
+    const kept = redacted(agent, reply);
+    await agent.strand.addMessage(kept);
+    turn.text = continuesAnswer ? turn.text + textOf(kept) : textOf(kept) || turn.text;
+  };
+
+  for (const stage of agent.stages) await stage.beforeStep?.(turn);
+  for (let failures = 1; ; failures++) {
+    const model = await agent.model();
+    const live = new LiveReply(agent);
+    let reply: AssistantMessage;
+    try {
+      reply = await send(agent, turn, model, live);
+    } catch (error) {
+      const expected = error instanceof AgentError && !turn.signal.aborted;
+      const delayMs = expected ? retryDelay(error, failures, agent.retries) : undefined;
+      const changed =
+        expected && delayMs === undefined && live.shown.length === 0 && (await recovers(agent, turn, error));
+      if (changed) failures = 0;
+      else if (delayMs !== undefined) {
+        await agent.emit({ type: "retry", attempt: failures, delayMs, error: toFailure(error) });
+        await agent.strand.discardDrafts();
+        await sleep(delayMs, turn.signal);
+      } else {
+        const stop = turn.signal.aborted ? "interrupted" : "error";
+        if (live.shown.length > 0) await record(partialReply(live.shown, model.info.id, stop));
+        throw error;
+      }
+      continue;
+    }
+    await record(reply);
+    const usage = reply.usage ?? noUsage();
+    turn.spend(usage);
+    await agent.emit({ type: "usage", ...usage, context: contextTokens(agent.prompt()), window: model.info.window });
+    return reply;
+  }
+}

@@ -1,0 +1,38 @@
+import type { AssistantMessage, Delta, Message, ToolDeclaration } from "../protocol/messages.ts";
+
+export type Modality = "image" | "pdf" | "audio";
+
+export interface ModelInfo {
+  /** `vendor/model`. */
+  id: string;
+  /** What chooses this model again: the id, with `@effort` if one is set. */
+  selector: string;
+  /** Tokens that the prompt and the reply share. */
+  window: number;
+  maxOutput: number;
+  /** What it takes beside text. */
+  modalities: readonly Modality[];
+  priced: boolean;
+}
+
+export interface ModelRequest {
+  system: string;
+  tools: readonly ToolDeclaration[];
+  messages: readonly Message[];
+  /** The most that the reply may take: never more than the window has left. */
+  maxOutput: number;
+  /** Our estimate of the prompt's tokens. */
+  estimatedInput: number;
+  /** The same for every request of a session. */
+  cacheKey: string;
+  signal: AbortSignal;
+  /** Gets what each network read brought, neighbours of one type joined. Reading waits for it. */
+  onDeltas(deltas: Delta[]): Promise<void>;
+  notice(message: string): void;
+}
+
+export interface Model {
+  readonly info: ModelInfo;
+  /** One attempt. Rejects with a classified `AgentError`, or with the signal's reason. */
+  reply(request: ModelRequest): Promise<AssistantMessage>;
+}

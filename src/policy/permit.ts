@@ -1,0 +1,11 @@
+import type { Environment } from "../system/paths.ts";
+
+/** The gate's leave for one call, and the terms that come with it. */
+export interface Permit {
+  /** The call changes nothing, so it needs no sync and no snapshot first. */
+  readonly readOnly: boolean;
+  /** How to start a program for this call: inside the sandbox if there is one, and without secrets. */
+  launch(argv: string[]): { argv: string[]; env: Environment };
+  /** False for a file that a search or a listing must leave out. */
+  readable(path: string): boolean;
+}

@@ -1,0 +1,36 @@
+import { replay } from "../../strand/replay.ts";
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+
+/** The commands that every conversation needs. */
+export function conversation(session: Session): Feature {
+  const { turns, strand, requests } = session;
+  return {
+    beforeStep: () => turns.publishQueues(),
+    afterTurn: () => turns.publishQueues(),
+    handlers: {
+      prompt: (command) => turns.submit(command, "follow-up"),
+      steer: (command) => turns.submit(command, "steer"),
+      interrupt: () => turns.interrupt(),
+      approve: (command) => requests.respond(command),
+      answer: (command) => requests.respond(command),
+      set_mode: ({ mode }) => session.setMode(mode).then(() => null),
+      set_model: ({ model }) => session.setModel(model).then(() => null),
+      transcript: async () => ({ events: replay(await strand.history()) }),
+      async slash_commands() {
+        const all = await Promise.all(session.features.map(async (feature) => feature.slashCommands?.() ?? []));
+        const firstOfName = new Map(
+          all
+            .flat()
+            .toReversed()
+            .map((command) => [command.name, command]),
+        );
+        return {
+          commands: [...firstOfName.values()]
+            .reverse()
+            .map(({ name, description, usage }) => ({ name, description, usage })),
+        };
+      },
+    },
+  };
+}

@@ -1,0 +1,6 @@
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+
+export function repository(_session: Session): Feature {
+  return {};
+}

@@ -1,0 +1,3 @@
+import type { FeatureMaker } from "../session.ts";
+
+export const workspaceFeatures: FeatureMaker[] = [];

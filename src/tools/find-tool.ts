@@ -1,0 +1,55 @@
+import type { ToolDeclaration } from "../protocol/messages.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+const MOST_DESCRIBED = 5;
+
+export const USE_TOOL = {
+  name: "use_tool",
+  description: "Call a tool that find_tool described.",
+  parameters: {
+    type: "object",
+    properties: { name: { type: "string" }, arguments: { type: "object" } },
+    required: ["name"],
+  },
+} as const satisfies ToolDeclaration;
+
+function relevance({ name, description }: Tool, words: readonly string[]): number {
+  const [label, about] = [name.toLowerCase(), description.toLowerCase()];
+  const score = (word: string): number =>
+    label === word ? 100 : label.includes(word) ? 5 : Number(about.includes(word));
+  return words.reduce((sum, word) => sum + score(word), 0);
+}
+
+function describeBest(tools: readonly Tool[], words: readonly string[], limit: number): string {
+  const ranked = tools.map((tool) => ({ tool, score: relevance(tool, words) })).sort((a, b) => b.score - a.score);
+  const best = ranked[0]?.score ?? 0;
+  if (best === 0) return `Nothing matches. The tools are: ${tools.map((tool) => tool.name).join(", ")}`;
+  const matches = ranked.filter(({ score }) => score * 4 >= best).map(({ tool }) => tool);
+  const described: string[] = [];
+  let room = limit * 0.8;
+  for (const { name, description, parameters } of matches.slice(0, MOST_DESCRIBED)) {
+    const text = `${name}: ${description}\narguments: ${JSON.stringify(parameters)}`;
+    room -= text.length;
+    if (room < 0 && described.length > 0) break;
+    described.push(text);
+  }
+  const others = matches.slice(described.length, 30).map((tool) => tool.name);
+  return [...described, ...(others.length > 0 ? [`Also matching: ${others.join(", ")}`] : [])].join("\n\n");
+}
+
+/** `candidates` loads the tools that a search for these words has to look at. */
+export function findTool(
+  names: readonly string[],
+  candidates: (words: string[], signal: AbortSignal) => Promise<Tool[]>,
+): Tool {
+  return defineTool({
+    name: "find_tool",
+    description: `Describe more tools, by name or keyword: ${names.join(" ")}`,
+    parameters: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
+    effects: () => ({}),
+    async run({ query }, { signal, outputLimit }) {
+      const words = query.toLowerCase().match(/[\p{L}\p{N}_-]+/gu) ?? [];
+      return describeBest(await candidates(words, signal), words, outputLimit);
+    },
+  });
+}

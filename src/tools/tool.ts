@@ -1,0 +1,44 @@
+import type { Modality } from "../models/model.ts";
+import type { Permit } from "../policy/permit.ts";
+import type { Redactor } from "../policy/redact.ts";
+import type { Effects } from "../protocol/agents.ts";
+import type { FromSchema, JsonObject, JsonSchema } from "../protocol/json.ts";
+import type { ToolDeclaration, ToolDetails, ToolResult } from "../protocol/messages.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+
+export interface ToolContext {
+  readonly callId: string;
+  readonly workspace: Workspace;
+  readonly permit: Permit;
+  readonly redactor: Redactor;
+  /** On abort, return what there is within a few seconds. */
+  readonly signal: AbortSignal;
+  /** Characters of output that the model's window allows. The pipeline cuts what is longer. */
+  readonly outputLimit: number;
+  readonly modalities: readonly Modality[];
+  /** Live output, for a screen. */
+  progress(text: string): void;
+}
+
+/** Built-in, MCP and SDK tools alike. What a method throws reaches the model as a failed result. */
+export interface Tool<Arguments = JsonObject> extends ToolDeclaration {
+  /** Calls that only read, or have no effects, run beside each other. */
+  effects(args: Arguments, workspace: Workspace): Effects;
+  /** What the call would do, for an approval. Throwing fails the call without asking. */
+  preview?(args: Arguments, workspace: Workspace): Promise<ToolDetails | undefined>;
+  run(args: Arguments, context: ToolContext): Promise<ToolResult | string>;
+}
+
+/** Infers the type of a tool's arguments from its schema, which the pipeline checks before it calls the tool. */
+export function defineTool<const Schema extends JsonSchema>(
+  tool: Omit<Tool<FromSchema<Schema>>, "parameters"> & { parameters: Schema },
+): Tool {
+  return tool as unknown as Tool;
+}
+
+/** Tools that are named in one line and loaded when the model asks for one. */
+export interface ToolGroup {
+  /** A name that ends in `*` stands for all that begin with the rest. */
+  names: readonly string[];
+  load(signal: AbortSignal): Promise<readonly Tool[]>;
+}

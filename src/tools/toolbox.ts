@@ -1,0 +1,116 @@
+import { AgentError, messageOf } from "../protocol/failure.ts";
+import type { FromSchema, JsonObject } from "../protocol/json.ts";
+import type { ToolDeclaration } from "../protocol/messages.ts";
+import { conform } from "../system/conform.ts";
+import { clip, looseName } from "../system/text.ts";
+import { findTool, USE_TOOL } from "./find-tool.ts";
+import type { Tool, ToolGroup } from "./tool.ts";
+
+export function nameMatches(pattern: string, name: string): boolean {
+  return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name;
+}
+
+/** Small models add a namespace, a template token or a capital: `functions.Read<|channel|>`. */
+function unmangled(name: string): string {
+  return looseName(name.replace(/^(?:functions?|tools?|default_api)[.:/]/i, "").replace(/[<(:"].*/s, ""));
+}
+
+export interface ToolboxContents {
+  resident: readonly Tool[];
+  groups: readonly ToolGroup[];
+  /** Tools of the groups to declare as well. */
+  promoted: readonly string[];
+  /** If given, the only tools. */
+  only?: readonly string[];
+  disabled: readonly string[];
+}
+
+/** An agent's tools: a declared list that never changes, and more that are found by name. */
+export class Toolbox {
+  readonly #contents: ToolboxContents;
+  readonly #resident: Tool[];
+  #deferredNames: string[] = [];
+  #declarations: ToolDeclaration[] = [];
+
+  private constructor(contents: ToolboxContents) {
+    this.#contents = contents;
+    this.#resident = contents.resident.filter((tool) => this.#offers(tool.name));
+  }
+
+  static async assemble(contents: ToolboxContents, signal: AbortSignal): Promise<Toolbox> {
+    const toolbox = new Toolbox(contents);
+    await toolbox.#declare(signal);
+    return toolbox;
+  }
+
+  async #declare(signal: AbortSignal): Promise<void> {
+    const { groups, only } = this.#contents;
+    // An agent that is given a short list has every tool on it declared.
+    const promoted = only ?? this.#contents.promoted;
+    const isPromoted = (name: string): boolean => promoted.some((pattern) => nameMatches(pattern, name));
+    const loaded = await this.#load(
+      (name) => promoted.some((one) => nameMatches(name, one)) || isPromoted(name),
+      signal,
+    );
+    this.#resident.push(...loaded.filter((tool) => isPromoted(tool.name)));
+    this.#deferredNames = groups
+      .flatMap((group) => group.names)
+      .filter((name) => this.#offers(name) && !isPromoted(name));
+    const searchable = this.#deferredNames.length > 0 && this.#offers("find_tool");
+    if (searchable) this.#resident.push(findTool(this.#deferredNames, (words, abort) => this.#search(words, abort)));
+    this.#declarations = this.#resident.map(({ name, description, parameters }) => ({ name, description, parameters }));
+    if (searchable) this.#declarations.push(USE_TOOL);
+  }
+
+  get declarations(): readonly ToolDeclaration[] {
+    return this.#declarations;
+  }
+
+  #offers(name: string): boolean {
+    const matches = (pattern: string): boolean => nameMatches(pattern, name);
+    return !this.#contents.disabled.some(matches) && (this.#contents.only?.some(matches) ?? true);
+  }
+
+  async #load(wanted: (groupName: string) => boolean, signal: AbortSignal): Promise<Tool[]> {
+    const groups = this.#contents.groups.filter((group) => group.names.some(wanted));
+    const loaded = await Promise.all(groups.map((group) => group.load(signal)));
+    return loaded.flat().filter((tool) => this.#offers(tool.name));
+  }
+
+  /** A query that names a tool loads only its group, so that no server is started for nothing. */
+  async #search(words: string[], signal: AbortSignal): Promise<Tool[]> {
+    const named = (name: string): boolean => words.some((word) => nameMatches(name.toLowerCase(), word));
+    const exact = await this.#load(named, signal);
+    return exact.length > 0 ? exact : this.#load(() => true, signal);
+  }
+
+  async #find(name: string, signal: AbortSignal): Promise<Tool> {
+    const declared = this.#resident.find((tool) => tool.name === name);
+    if (declared) return declared;
+    const loose = unmangled(name);
+    const tools = [
+      ...this.#resident,
+      ...(await this.#load((pattern) => nameMatches(looseName(pattern), loose), signal)),
+    ];
+    const tool = tools.find((one) => one.name === name) ?? tools.find((one) => looseName(one.name) === loose);
+    if (tool) return tool;
+    const names = [...this.#declarations.map((one) => one.name), ...this.#deferredNames].join(", ") || "none";
+    throw new AgentError("usage", `There is no tool "${clip(name, 80)}". The tools are: ${names}.`);
+  }
+
+  /** The tool that a call means, through `use_tool` if need be, and its checked arguments. */
+  async resolve(name: string, args: JsonObject, signal: AbortSignal): Promise<{ tool: Tool; args: JsonObject }> {
+    if (unmangled(name) === looseName(USE_TOOL.name)) {
+      const wrapper = conform(USE_TOOL.parameters, args) as FromSchema<typeof USE_TOOL.parameters>;
+      const { name: inner, arguments: innerArgs, ...beside } = wrapper;
+      return this.resolve(inner, innerArgs ?? beside, signal);
+    }
+    const tool = await this.#find(name, signal);
+    try {
+      return { tool, args: conform(tool.parameters, args) };
+    } catch (error) {
+      const schema = this.#resident.includes(tool) ? "" : ` Its arguments: ${JSON.stringify(tool.parameters)}`;
+      throw new AgentError("usage", `Invalid arguments for ${tool.name}: ${messageOf(error)}${schema}`);
+    }
+  }
+}
