@@ -1,0 +1,19 @@
+import { AgentError } from "../../protocol/failure.ts";
+import type { CommandSpec } from "../command.ts";
+import { SESSION_FLAGS, TURN_FLAGS } from "../flags.ts";
+
+export const terminalCommands: CommandSpec[] = [
+  {
+    name: "",
+    summary: "A coding agent. Without a command, it opens the terminal UI",
+    args: "[PROMPT...]",
+    flags: {
+      ...SESSION_FLAGS,
+      resume: { short: "r", summary: "Pick a session to resume" },
+      print: { short: "p", summary: "Print only the answer to PROMPT, and exit" },
+      ...TURN_FLAGS,
+      version: { short: "V", summary: "Print the version and the commit" },
+    },
+    load: () => Promise.reject(new AgentError("usage", 'Use "agent run PROMPT".')),
+  },
+];

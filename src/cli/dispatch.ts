@@ -1,0 +1,29 @@
+import { toFailure } from "../protocol/failure.ts";
+import { errorCode } from "../system/files.ts";
+import { print, warn } from "../system/output.ts";
+import type { Environment } from "../system/paths.ts";
+import { COMMIT, VERSION } from "../system/version.ts";
+import { COMMAND_TABLE } from "./command-table.ts";
+import { exitCode } from "./exit-code.ts";
+import { findCommand, parseArguments } from "./parse.ts";
+
+const BROKEN_PIPE = 141;
+
+/** Runs a command line, and returns its exit code. */
+export async function dispatch(argv: string[], cwd: string, env: Environment): Promise<number> {
+  const { command, rest } = findCommand(argv[0] === "help" ? [...argv.slice(1), "--help"] : argv, COMMAND_TABLE);
+  try {
+    const { args, flags } = parseArguments(command, rest);
+    if (flags.has("help")) await print((await import("./help.ts")).helpFor(command, COMMAND_TABLE));
+    else if (flags.has("version")) await print(`agent ${VERSION} (${COMMIT})`);
+    else return (await (await command.load())({ command, args, flags, cwd, env })) ?? 0;
+    return 0;
+  } catch (error) {
+    if (errorCode(error) === "EPIPE") return BROKEN_PIPE;
+    const failure = toFailure(error);
+    // A script that reads NDJSON gets its two events even when the command line is wrong.
+    if (command.name === "run") await (await import("./run/report.ts")).reportBadStart(rest, cwd, failure);
+    else await warn(failure.message);
+    return exitCode(failure);
+  }
+}

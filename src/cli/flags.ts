@@ -1,0 +1,31 @@
+import { MODES } from "../protocol/agents.ts";
+import type { Flags } from "./command.ts";
+
+/** Every command takes these. */
+export const GLOBAL_FLAGS: Flags = {
+  model: { value: "VENDOR/MODEL", short: "m", setting: "model", summary: "The model, with @EFFORT if wanted" },
+  mode: { value: "MODE", choices: MODES, setting: "mode", summary: "What runs without asking" },
+  set: { value: "KEY=VALUE", multiple: true, summary: "Set a config key for this run" },
+  trust: { summary: "Trust this project's config, hooks and servers for this run" },
+  "safe-mode": { summary: "Turn all customisation off" },
+  help: { short: "h", summary: "Show this help" },
+};
+
+export const SESSION_FLAGS: Flags = {
+  continue: { short: "c", summary: "Take this project's latest session" },
+  session: { value: "ID", summary: "Take a session by the start of its id" },
+};
+
+export const JSON_FLAG: Flags = { json: { summary: "Print JSON" } };
+
+/** For the commands that hold a conversation. */
+export const TURN_FLAGS: Flags = {
+  allow: { value: "RULE", multiple: true, setting: "allow", summary: "Allow calls, such as 'bash(npm test*)'" },
+  "max-steps": { value: "N", numeric: true, setting: "limits.steps", summary: "Stop a turn after N model calls" },
+  "max-cost": { value: "USD", numeric: true, setting: "limits.cost", summary: "Stop a turn at this cost" },
+  timeout: { value: "SECONDS", numeric: true, setting: "limits.time", summary: "Stop a turn after this time" },
+  attach: { value: "FILE", multiple: true, summary: "Attach a text file, image, PDF or audio file" },
+  verify: { value: "COMMAND", setting: "verify.command", summary: "Finish only when this check passes" },
+  "no-save": { summary: "Keep nothing on disk" },
+  connect: { value: "URL", summary: "Use a running server, by its address or as 'local'" },
+};

@@ -1,0 +1,91 @@
+import { parseArgs, type ParseArgsOptionsConfig } from "node:util";
+import { AgentError } from "../protocol/failure.ts";
+import { looseName, nearest } from "../system/text.ts";
+import type { CommandSpec, Flag, Flags } from "./command.ts";
+import { GLOBAL_FLAGS } from "./flags.ts";
+
+export function flagsOf(command: CommandSpec): Flags {
+  return { ...GLOBAL_FLAGS, ...command.flags };
+}
+
+function tokenize(argv: string[], flags: Flags) {
+  const options: ParseArgsOptionsConfig = {};
+  for (const [name, { value, short }] of Object.entries(flags)) {
+    options[name] = { type: value ? "string" : "boolean", ...(short ? { short } : {}) };
+  }
+  return parseArgs({ args: argv, options, strict: false, tokens: true }).tokens;
+}
+
+/** The command that the first words name, and the arguments without those words. Flags may come first. */
+export function findCommand(
+  argv: string[],
+  commands: readonly CommandSpec[],
+): { command: CommandSpec; rest: string[] } {
+  const named = (name: string): CommandSpec | undefined => commands.find((command) => command.name === name);
+  const [terminal, run] = [named("")!, named("run")!];
+  const tokens = tokenize(argv, { ...flagsOf(terminal), ...flagsOf(run) });
+  const end = tokens.find((token) => token.kind === "option-terminator")?.index ?? argv.length;
+  const first = tokens.find((token) => token.kind === "positional" && token.index < end)?.index ?? argv.length;
+  const print = tokens.some((token) => token.kind === "option" && token.name === "print" && token.index < first);
+  const word = argv[first] ?? "";
+  const command =
+    print || !word
+      ? undefined
+      : (named(`${word} ${argv[first + 1]}`) ?? (word.includes(" ") ? undefined : named(word)));
+  if (command) return { command, rest: argv.toSpliced(first, command.name.split(" ").length) };
+  const group = print ? [] : commands.filter(({ name }) => word && name.startsWith(`${word} `));
+  if (group.length > 0) return { command: groupCommand(word, group), rest: argv.toSpliced(first, 1) };
+  return {
+    command: tokens.some((token) => token.kind === "option" && token.name === "print") ? run : terminal,
+    rest: argv,
+  };
+}
+
+/** Stands for a word, such as `config`, that is only a command with another after it. */
+function groupCommand(name: string, members: CommandSpec[]): CommandSpec {
+  const choices = members.map((member) => member.name.slice(name.length + 1)).join(", ");
+  const error = new AgentError("usage", `"agent ${name}" takes one of: ${choices}.`);
+  return { name, summary: `One of: ${choices}`, args: "[COMMAND...]", load: () => Promise.reject(error) };
+}
+
+function checkValue(name: string, flag: Flag, value: string | undefined, inline: boolean | undefined): string {
+  const problem = (text: string): AgentError => new AgentError("usage", `--${name} ${text}.`);
+  if (!flag.value) {
+    if (value !== undefined) throw problem("takes no value");
+    return "";
+  }
+  if (value === undefined || (!inline && /^--[a-z]/.test(value))) throw problem(`needs ${flag.value}`);
+  if (flag.numeric && (!value.trim() || !Number.isFinite(Number(value))))
+    throw problem(`needs a number, not "${value}"`);
+  const choice = flag.choices?.find((option) => looseName(option) === looseName(value));
+  if (flag.choices && !choice) throw problem(`is one of ${flag.choices.join(", ")}, not "${value}"`);
+  return choice ?? value;
+}
+
+function checkCount({ name, args: usage = "" }: CommandSpec, args: string[]): void {
+  const words = usage.split(" ").filter(Boolean);
+  const least = words.filter((word) => !word.startsWith("[")).length;
+  const most = usage.includes("...") ? Infinity : words.length;
+  if (args.length >= least && args.length <= most) return;
+  const surplus = args.length > most ? `Unexpected "${args[most]}". ` : "";
+  throw new AgentError("usage", `${surplus}Usage: ${`agent ${name} ${usage}`.trim()}`);
+}
+
+export function parseArguments(command: CommandSpec, argv: string[]): { args: string[]; flags: Map<string, string[]> } {
+  const known = flagsOf(command);
+  const args: string[] = [];
+  const flags = new Map<string, string[]>();
+  for (const token of tokenize(argv, known)) {
+    if (token.kind === "positional") args.push(token.value);
+    if (token.kind !== "option") continue;
+    const flag = Object.hasOwn(known, token.name) ? known[token.name] : undefined;
+    if (!flag) {
+      const hint = `The nearest is --${nearest(token.name, Object.keys(known))}; put -- before text that begins with a dash.`;
+      throw new AgentError("usage", `Unknown flag ${token.rawName}. ${hint}`);
+    }
+    const earlier = flag.multiple ? (flags.get(token.name) ?? []) : [];
+    flags.set(token.name, [...earlier, checkValue(token.name, flag, token.value, token.inlineValue)]);
+  }
+  if (!flags.has("help")) checkCount(command, args);
+  return { args, flags };
+}

@@ -1,0 +1,45 @@
+import type { Client } from "../../protocol/commands.ts";
+import type { TurnResult } from "../../protocol/events.ts";
+import { toFailure } from "../../protocol/failure.ts";
+import { abortable } from "../../system/time.ts";
+import { flagValue, type Invocation } from "../command.ts";
+import { connect } from "../connect.ts";
+import { exitCode } from "../exit-code.ts";
+import { sessionReference } from "../settings.ts";
+import { Shutdown } from "../shutdown.ts";
+import { readPrompt } from "./input.ts";
+import { failedResult, Report } from "./report.ts";
+
+async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdown): Promise<TurnResult> {
+  const show = (event: Parameters<Report["add"]>[0]): Promise<void> =>
+    report.add(event).catch(() => shutdown.begin("SIGPIPE"));
+  const ended = Promise.withResolvers<TurnResult>();
+  let client: Client | undefined;
+  try {
+    const notice = (message: string): void => void show({ type: "notice", level: "warning", message });
+    const prompt = await abortable(readPrompt(invocation, notice), shutdown.signal);
+    client = await connect(invocation, { resume: sessionReference(invocation), interactive: false });
+    // A reader that has stalled must not hold up a shutdown.
+    client.subscribe((event) =>
+      event.type === "result" ? ended.resolve(event) : abortable(show(event), shutdown.signal).catch(() => {}),
+    );
+    shutdown.signal.throwIfAborted();
+    await client.send(prompt);
+    await abortable(ended.promise, shutdown.signal).catch(() => client?.send({ type: "interrupt" }));
+    const result = await ended.promise;
+    await client.close();
+    return result;
+  } catch (error) {
+    await client?.close().catch(() => {});
+    return failedResult(toFailure(error));
+  }
+}
+
+export async function run(invocation: Invocation): Promise<number> {
+  const text = (flagValue(invocation, "output") ?? (invocation.flags.has("print") ? "text" : "")) === "text";
+  const report = new Report(text ? "text" : "ndjson", invocation.cwd);
+  const shutdown = new Shutdown();
+  const result = await runTurn(invocation, report, shutdown);
+  await report.end(result).catch(() => shutdown.begin("SIGPIPE"));
+  return shutdown.exitCode ?? exitCode(result.error);
+}

@@ -1,0 +1,26 @@
+import { AgentError } from "../protocol/failure.ts";
+
+const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGPIPE: 141, SIGTERM: 143 } as const;
+const GRACE_MS = 4500;
+
+/** Turns a signal into an abort, and ends the process if the orderly way takes too long. */
+export class Shutdown {
+  /** Set once a shutdown has begun. */
+  exitCode: number | undefined;
+  readonly #controller = new AbortController();
+
+  constructor() {
+    for (const name of ["SIGHUP", "SIGINT", "SIGTERM"] as const) process.on(name, () => this.begin(name));
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  begin(cause: keyof typeof EXIT_CODES): void {
+    if (this.exitCode !== undefined) return;
+    this.exitCode = EXIT_CODES[cause];
+    setTimeout(() => process.exit(this.exitCode), GRACE_MS);
+    this.#controller.abort(new AgentError("interrupted", `Stopped by ${cause}.`));
+  }
+}

@@ -1,0 +1,3 @@
+import { dispatch } from "./cli/dispatch.ts";
+
+process.exit(await dispatch(process.argv.slice(2), process.cwd(), process.env));
