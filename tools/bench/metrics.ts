@@ -1,0 +1,125 @@
+/** The experiments, and the numbers that each one yields. */
+import { join } from "node:path";
+import { longAnswer, say, shellLoop, type ModelServer, type Scenario } from "../model-server/server.ts";
+import type { Agent } from "./peers.ts";
+import type { Workspace } from "./isolation.ts";
+import { sum } from "./processes.ts";
+import { runHeadless, runTui } from "./run.ts";
+
+const LOOP_STEPS = 100;
+const STREAM_DELTAS = 20_000;
+const MB = 1e6;
+const KB = 1e3;
+
+export interface Subject {
+  agent: Agent;
+  workspace: Workspace;
+  server: ModelServer;
+}
+
+export const METRICS = {
+  size: { experiment: "size", label: "Installed size (MB)" },
+  version: { experiment: "version", label: "`--version` (ms)" },
+  "first-request": { experiment: "one-shot", label: "Spawn to first request (ms)" },
+  "one-shot": { experiment: "one-shot", label: "One-shot wall (ms)" },
+  "one-shot-cpu": { experiment: "one-shot", label: "One-shot CPU (ms)" },
+  "one-shot-rss": { experiment: "one-shot", label: "One-shot peak RSS (MB)" },
+  "prompt-bytes": { experiment: "one-shot", label: "System + tools (kB)" },
+  "request-bytes": { experiment: "one-shot", label: "Whole first request (kB)" },
+  "side-requests": { experiment: "one-shot", label: "Side requests, one-shot" },
+  step: { experiment: "loop", label: "Per-step overhead (ms)" },
+  "step-growth": { experiment: "loop", label: "Last 10 / first 10 steps" },
+  "loop-rss": { experiment: "loop", label: "100-step peak RSS (MB)" },
+  upload: { experiment: "loop", label: "100-step upload (MB)" },
+  prefix: { experiment: "loop", label: "Stable prefixes (of 100)" },
+  "stream-cpu": { experiment: "stream", label: "20,000-delta run CPU (ms)" },
+  "tui-frame": { experiment: "tui", label: "TUI first frame (ms)" },
+  "tui-rss": { experiment: "tui", label: "TUI idle RSS (MB)" },
+  "tui-cpu": { experiment: "tui", label: "TUI idle CPU (ms in 3 s)" },
+} as const;
+
+export type Metric = keyof typeof METRICS;
+export type Experiment = (typeof METRICS)[Metric]["experiment"];
+export type Sample = Partial<Record<Metric, number>>;
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+}
+
+/** Runs a scenario headless, and fails unless the agent played all of it and printed the answer. */
+async function play({ agent, workspace, server }: Subject, prompt: string, scenario: Scenario) {
+  server.play(scenario);
+  const run = await runHeadless([...agent.command, ...agent.headless(prompt)], workspace);
+  const all = server.requests();
+  const main = all.filter((request) => !request.side);
+  if (main.length !== scenario.steps.length)
+    throw new Error(`expected ${scenario.steps.length} model requests, got ${main.length}`);
+  const last = scenario.steps.at(-1);
+  if (last?.kind === "say" && !run.stdout.includes(last.text.repeat(last.repeat ?? 1).trim()))
+    throw new Error("the answer was not printed in full");
+  return { run, all, main, first: main[0]! };
+}
+
+/** Warms the agent's HOME and the page cache, and proves that its tools really run. */
+export async function warmUp(subject: Subject): Promise<{ version: string; wire: string; tools: string[] }> {
+  const { agent, workspace } = subject;
+  const { stdout } = await runHeadless([...agent.command, "--version"], workspace);
+  const { main, first } = await play(subject, "check your tools", {
+    steps: [
+      { kind: "shell", command: "seq -s - 41 43" },
+      { kind: "read", path: join(workspace.cwd, "notes.txt") },
+      say("Both work."),
+    ],
+  });
+  for (const expected of ["41-42-43", "the-file-was-read"]) {
+    if (!main.at(-1)!.body.includes(expected)) throw new Error(`tool output "${expected}" never reached the model`);
+  }
+  return { version: /\d+\.\d+\S*/.exec(stdout)?.[0] ?? "", wire: first.wire, tools: first.toolNames };
+}
+
+export const EXPERIMENTS: Record<Experiment, (subject: Subject) => Promise<Sample>> = {
+  async size({ agent }) {
+    const du = Bun.spawnSync(["du", "--summarize", "--dereference-args", "--block-size=1", agent.installed]);
+    return { size: Number.parseInt(du.stdout.toString()) / MB };
+  },
+
+  async version({ agent, workspace }) {
+    return { version: (await runHeadless([...agent.command, "--version"], workspace)).wallMs };
+  },
+
+  async "one-shot"(subject) {
+    const { run, all, main, first } = await play(subject, "say hi", { steps: [say("Hi there.")] });
+    return {
+      "first-request": first.arrivedAt - run.startedAt,
+      "one-shot": run.wallMs,
+      "one-shot-cpu": run.cpuMs,
+      "one-shot-rss": run.peakRss / MB,
+      "prompt-bytes": (first.systemBytes + first.toolBytes) / KB,
+      "request-bytes": first.bodyBytes / KB,
+      "side-requests": all.length - main.length,
+    };
+  },
+
+  async loop(subject) {
+    const { run, all, main } = await play(subject, "run the steps", shellLoop(LOOP_STEPS));
+    const later = main.slice(1);
+    const gaps = later.map((request, i) => request.arrivedAt - main[i]!.answeredAt);
+    return {
+      step: median(gaps),
+      "step-growth": median(gaps.slice(-10)) / median(gaps.slice(0, 10)),
+      "loop-rss": run.peakRss / MB,
+      upload: sum(all.map((request) => request.bodyBytes)) / MB,
+      prefix: later.filter((request) => request.prefixBreak === null).length,
+    };
+  },
+
+  async stream(subject) {
+    return { "stream-cpu": (await play(subject, "write at length", longAnswer(STREAM_DELTAS))).run.cpuMs };
+  },
+
+  async tui({ agent, workspace }) {
+    const run = await runTui([...agent.command, ...agent.tui], workspace, agent.ready);
+    return { "tui-frame": run.firstFrameMs, "tui-rss": run.idleRss / MB, "tui-cpu": run.idleCpuMs };
+  },
+};
