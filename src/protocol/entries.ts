@@ -17,12 +17,20 @@ export interface StrandHeader {
   forkedFrom?: { strand: string; entry: number };
 }
 
+export interface Compaction {
+  method: "mask" | "summary";
+  messages: Message[];
+  /** Tokens. */
+  before: number;
+  after: number;
+}
+
 export type EntryBody =
   | { kind: "message"; message: Message }
   /** Sets one key of the session's state, such as its model, mode or todo list. Null removes the key. */
   | { kind: "state"; key: string; value: Json }
   /** The whole context from here on, so that nothing earlier has to be loaded. */
-  | { kind: "compaction"; messages: Message[]; state: JsonObject; before: number; after: number }
+  | ({ kind: "compaction"; state: JsonObject } & Compaction)
   /** Its parent is an earlier entry, which starts a new branch. `from` is the tip that was left. */
   | { kind: "rewind"; from: number }
   | { kind: "turn"; result: Omit<TurnResult, "text"> }

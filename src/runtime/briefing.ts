@@ -1,5 +1,6 @@
 import { BASE_INSTRUCTIONS, describeChanges, environmentSection, joinSections } from "../context/system-prompt.ts";
 import type { Sections } from "../context/system-prompt.ts";
+import type { JsonObject } from "../protocol/json.ts";
 import type { ToolDeclaration } from "../protocol/messages.ts";
 import { Toolbox } from "../tools/toolbox.ts";
 import type { Session } from "./session.ts";
@@ -60,16 +61,15 @@ export class Briefing {
   /** Fixes the system prompt of a new session. An older one keeps its own, and hears what has changed. */
   async settle(): Promise<void> {
     const { strand } = this.#session;
-    if (strand.messages.length === 0 || !strand.state.system) return this.renew();
+    if (strand.messages.length === 0 || !strand.state.system) return strand.setState("system", this.#current);
     const changes = describeChanges((strand.state.told ?? strand.state.system) as Sections, this.#current);
     if (!changes) return;
     this.#session.note(changes);
     await strand.setState("told", this.#current);
   }
 
-  /** For when the request starts afresh anyway. */
-  async renew(): Promise<void> {
-    await this.#session.strand.setState("system", this.#current);
-    await this.#session.strand.setState("told", null);
+  /** The state that brings the system prompt up to date, for when the request starts afresh anyway. */
+  get renewal(): JsonObject {
+    return { system: this.#current, told: undefined };
   }
 }

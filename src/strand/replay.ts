@@ -18,7 +18,7 @@ export function replay(branch: readonly Entry[]): EventBody[] {
   for (const entry of branch) {
     if (entry.kind === "turn") events.push({ type: "result", ...entry.result, text: answer });
     if (entry.kind === "compaction") {
-      events.push({ type: "compaction", method: "summary", before: entry.before, after: entry.after });
+      events.push({ type: "compaction", method: entry.method, before: entry.before, after: entry.after });
     }
     if (entry.kind !== "message") continue;
     const { message } = entry;

@@ -1,5 +1,5 @@
-import { STRAND_VERSION, type Entry, type EntryBody, type StrandHeader } from "../protocol/entries.ts";
-import type { Json } from "../protocol/json.ts";
+import { STRAND_VERSION, type Compaction, type Entry, type EntryBody, type StrandHeader } from "../protocol/entries.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
 import type { Delta, Message } from "../protocol/messages.ts";
 import type { Store, StrandWriter } from "./store.ts";
 import { apply, branchOf, draftedReply, fold, readWhole, unansweredCalls, type Context } from "./tree.ts";
@@ -108,11 +108,11 @@ export class Strand {
     if (!Bun.deepEquals(this.state[key] ?? null, value)) await this.append({ kind: "state", key, value });
   }
 
-  /** Replaces the context. The entries that it was made from stay in the store. */
-  async compact(messages: Message[], before: number, after: number): Promise<void> {
-    await this.#write((writer) => {
-      return this.#append(writer, { kind: "compaction", messages, state: { ...this.state }, before, after }, this.#tip);
-    });
+  /** Replaces the context, and sets `changes` in the state, in one entry. What it was made from stays in the store. */
+  async compact(compaction: Compaction, changes: JsonObject): Promise<void> {
+    await this.#write((writer) =>
+      this.#append(writer, { kind: "compaction", ...compaction, state: { ...this.state, ...changes } }, this.#tip),
+    );
   }
 
   /** Keeps the deltas of a reply that is still arriving, so that they can be shown before it is whole. */

@@ -1,0 +1,45 @@
+/** Answers that have to be JSON. */
+import { Validator, type Schema } from "@cfworker/json-schema";
+import { AgentError, messageOf } from "../protocol/failure.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+
+const MOST_PROBLEMS = 8;
+/** Each try costs a parse, so text that is full of brackets has a limit. */
+const MOST_OPENINGS = 50;
+
+/** The JSON in an answer: all of it, else its last fenced block, else the object or list that it ends with. */
+export function jsonIn(answer: string): Json | undefined {
+  const whole = parseJson(answer);
+  if (whole !== undefined) return whole;
+  const blocks = [...answer.matchAll(/^[ \t]*```\w*\s*\n([^]*?)\n[ \t]*```/gm)].map((block) => parseJson(block[1]!));
+  const fenced = blocks.findLast((value) => value !== undefined);
+  if (fenced !== undefined) return fenced;
+  for (const { 0: bracket, index } of answer.matchAll(/[{[]/g).take(MOST_OPENINGS)) {
+    const value = parseJson(answer.slice(index, answer.lastIndexOf(bracket === "{" ? "}" : "]") + 1));
+    if (value !== undefined) return value;
+  }
+  return undefined;
+}
+
+export type AnswerCheck = (answer: string) => { value: Json } | { problem: string };
+
+export function answerCheck(schema: JsonObject): AnswerCheck {
+  const named = typeof schema.$schema === "string" ? schema.$schema : "";
+  const draft = named.includes("draft-04") ? "4" : /draft-0[67]/.test(named) ? "7" : "2020-12";
+  function problemsWith(value: Json): string[] {
+    try {
+      const { errors } = new Validator(structuredClone(schema) as Schema, draft, false).validate(value);
+      return errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`);
+    } catch (error) {
+      throw new AgentError("usage", `The schema is not valid: ${messageOf(error)}`);
+    }
+  }
+  problemsWith({});
+  return (answer) => {
+    const value = jsonIn(answer);
+    if (value === undefined) return { problem: "It is not JSON." };
+    const problems = problemsWith(value);
+    return problems.length === 0 ? { value } : { problem: problems.slice(0, MOST_PROBLEMS).join("\n") };
+  };
+}

@@ -1,0 +1,90 @@
+/** Makes room in the window: by masking old tool output if that is enough, and otherwise by a summary. */
+import { contextTokens, estimateTokens, messageTokens } from "../context/budget.ts";
+import { digestText, keptRequests, type Digest } from "../context/digest.ts";
+import { keepRecent, mask, recentStart } from "../context/mask.ts";
+import { summarise, SUMMARISER_PROMPT } from "../context/summarise.ts";
+import type { Turn } from "../engine/turn.ts";
+import { AgentError, toFailure } from "../protocol/failure.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { userMessage, type Message, type Todo } from "../protocol/messages.ts";
+import { changedFiles } from "./changed-files.ts";
+import { chooseModel } from "./choose-model.ts";
+import { consult } from "./open.ts";
+import type { Session } from "./session.ts";
+
+/** Shares of the room that messages have below the threshold. */
+const RECENT_SHARE = 0.25;
+const LAST_STEP_SHARE = 0.45;
+const MASKED_SHARE = 0.6;
+const SUMMARY_SHARE = 0.12;
+const REQUESTS_SHARE = 0.12;
+const MOST_SUMMARY_TOKENS = 3000;
+const SUMMARISER_WINDOW_SHARE = 0.45;
+
+export interface CompactOptions {
+  /** `full`: past the threshold. `overflow`: the server refused the request. `asked`: always summarise. */
+  cause: "full" | "overflow" | "asked";
+  focus?: string;
+}
+
+async function askSummariser(session: Session, turn: Turn, text: string): Promise<string> {
+  const spec = { name: "summariser", prompt: SUMMARISER_PROMPT, model: session.settings.config.light_model };
+  try {
+    return await consult(session, turn, spec, text);
+  } catch (error) {
+    turn.signal.throwIfAborted();
+    const { code, message } = toFailure(error);
+    const failure =
+      code === "max_steps"
+        ? ({ code: "provider", message: "it came back empty or cut off." } as const)
+        : { code, message };
+    throw new AgentError(failure.code, `The summary failed, so the conversation is kept as it was: ${failure.message}`);
+  }
+}
+
+/** Returns false if nothing could be freed. If it throws, the conversation is as it was. */
+export async function compact(session: Session, turn: Turn, { cause, focus }: CompactOptions): Promise<boolean> {
+  const { strand, settings } = session;
+  const { window } = (await session.model()).info;
+  const prompt = session.prompt();
+  const [before, estimate] = [contextTokens(prompt), estimateTokens(prompt)];
+  const held = messageTokens(prompt.messages);
+  // Sizes below are in our estimate's tokens, which the server's count, or its refusal, may show to be too few.
+  const undercount = Math.max(1, (cause === "overflow" ? Math.max(before, window) : before) / estimate);
+  const allowed = (window * settings.config.compaction.threshold) / undercount - (estimate - held);
+  const room = Math.max(0, cause === "overflow" ? Math.max(allowed, held / 2) : allowed);
+
+  const earlier = strand.state.digest as Digest | undefined;
+  const [opening, messages] = earlier ? [prompt.messages.slice(0, 1), prompt.messages.slice(1)] : [[], prompt.messages];
+  const cut = recentStart(messages, Math.min(room, held) * RECENT_SHARE);
+  const older = messages.slice(0, cut);
+  const recent = keepRecent(messages.slice(cut), room * LAST_STEP_SHARE);
+
+  async function commit(method: "mask" | "summary", kept: Message[], state: JsonObject): Promise<boolean> {
+    if (cause !== "asked" && messageTokens(kept) >= held) return false;
+    const after = estimate - held + messageTokens(kept);
+    await strand.compact({ method, messages: kept, before, after }, { ...state, ...session.briefing.renewal });
+    await session.emit({ type: "compaction", method, before, after });
+    return true;
+  }
+
+  const masked = [...opening, ...mask(older), ...recent];
+  const maskingIsEnough = cause !== "asked" && messageTokens(masked) <= room * MASKED_SHARE;
+  if (older.length === 0 && cause === "asked") return false;
+  if (older.length === 0 || maskingIsEnough) return commit("mask", masked, {});
+
+  const { light_model } = settings.config;
+  const summariserWindow = light_model ? (await chooseModel(session, light_model)).info.window : window;
+  const batchTokens = Math.floor((summariserWindow * SUMMARISER_WINDOW_SHARE) / Math.min(undercount, 2));
+  const summary = await summarise({
+    messages: older,
+    earlier: earlier?.summary ?? "",
+    focus,
+    summaryTokens: Math.max(100, Math.min(MOST_SUMMARY_TOKENS, room * SUMMARY_SHARE, batchTokens / 3)),
+    batchTokens,
+    ask: (text) => askSummariser(session, turn, text),
+  });
+  const digest = { summary, requests: keptRequests(earlier?.requests ?? [], older, recent, room * REQUESTS_SHARE) };
+  const text = digestText(digest, changedFiles(session, turn), (strand.state.todos as Todo[] | undefined) ?? []);
+  return commit("summary", [userMessage(text, "system"), ...recent], { digest });
+}

@@ -1,0 +1,60 @@
+/** The session's whole branch, for a model that has lost part of it to a compaction. */
+import type { Entry } from "../protocol/entries.ts";
+import { AgentError } from "../protocol/failure.ts";
+import { transcribe } from "../strand/transcribe.ts";
+import { head, oneLine } from "../system/text.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+const MOST_MATCHES = 15;
+const EXCERPT_LENGTH = 240;
+
+type History = () => Promise<Entry[]>;
+
+function search(history: History): Tool {
+  return defineTool({
+    name: "history_search",
+    description: "Search all earlier messages and tool output of this session for words. Gives ids for history_read.",
+    parameters: { type: "object", properties: { query: { type: "string" } }, required: ["query"] },
+    effects: () => ({}),
+    async run({ query }) {
+      const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+      const matches = (await history()).flatMap((entry) => {
+        const text = entry.kind === "message" ? transcribe(entry.message) : "";
+        const lower = text.toLowerCase();
+        const found = words.map((word) => lower.indexOf(word)).filter((index) => index >= 0);
+        // Searches would otherwise find themselves.
+        if (found.length === 0 || /\[(?:call to|result of) (?:use_tool\] \{"name":")?history_/.test(text)) return [];
+        const excerpt = oneLine(text.slice(Math.max(0, found[0]! - EXCERPT_LENGTH / 3)).toWellFormed(), EXCERPT_LENGTH);
+        return [{ id: entry.id, score: found.length, excerpt }];
+      });
+      const best = matches.sort((a, b) => b.score - a.score || b.id - a.id).slice(0, MOST_MATCHES);
+      const more =
+        matches.length > best.length ? [`${matches.length - best.length} more match; add words to narrow it.`] : [];
+      return [...best.map(({ id, excerpt }) => `id ${id}: ${excerpt}`), ...more].join("\n") || "Nothing matches.";
+    },
+  });
+}
+
+function read(history: History): Tool {
+  return defineTool({
+    name: "history_read",
+    description: "Read one earlier message whole, by the id from history_search. offset counts characters.",
+    parameters: {
+      type: "object",
+      properties: { id: { type: "integer" }, offset: { type: "integer", minimum: 0 } },
+      required: ["id"],
+    },
+    effects: () => ({}),
+    async run({ id, offset = 0 }, { outputLimit }) {
+      const entry = (await history()).find((candidate) => candidate.id === id);
+      if (entry?.kind !== "message") throw new AgentError("usage", `No message has the id ${id}.`);
+      const rest = transcribe(entry.message).slice(offset);
+      const page = head(rest, outputLimit - 100);
+      return page.length < rest.length ? `${page}\n[More follows at offset ${offset + page.length}.]` : page;
+    },
+  });
+}
+
+export function historyTools(history: History): Tool[] {
+  return [search(history), read(history)];
+}
