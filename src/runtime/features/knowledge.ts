@@ -1,3 +1,9 @@
+import { conventions } from "../knowledge/conventions.ts";
 import type { FeatureMaker } from "../session.ts";
 
-export const knowledgeFeatures: FeatureMaker[] = [];
+const unlessSafeMode =
+  (make: FeatureMaker): FeatureMaker =>
+  (session) =>
+    session.settings.safeMode ? {} : make(session);
+
+export const knowledgeFeatures: FeatureMaker[] = [conventions].map(unlessSafeMode);

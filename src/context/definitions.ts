@@ -1,0 +1,124 @@
+/** Finding skills, commands, agents and the like in the folders where this and other agents keep them. */
+import { existsSync, readdirSync, statSync, type Dirent } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Settings } from "../config/settings.ts";
+import { messageOf } from "../protocol/failure.ts";
+import { displayPath, isInside } from "../system/paths.ts";
+import { parseMarkdown, type FrontMatter } from "./front-matter.ts";
+import { readPromptFile, type Scope } from "./prompt-file.ts";
+
+const PROJECT_FOLDERS = [".agent", ".agents", ".claude", ".ka"];
+const HOME_FOLDERS = [...PROJECT_FOLDERS, ".config/ka", ".codex", ".kodax"];
+const MOST_DEPTH = 4;
+const MOST_ENTRIES = 20_000;
+export const MARKDOWN = /\.(?:md|markdown)$/i;
+
+export interface DefinitionFile {
+  /** Its path below the folder of its kind, without the extension and with `:` for `/`. */
+  name: string;
+  path: string;
+  scope: Scope;
+}
+
+export interface Definition extends DefinitionFile {
+  fields: FrontMatter;
+  body: string;
+}
+
+export interface Found<Item> {
+  items: Item[];
+  /** One sentence for each file that was skipped. */
+  problems: string[];
+}
+
+/** `directory` and those above it, as far as the repository's root. */
+export function upToRoot({ root }: Settings, directory: string): string[] {
+  const chain: string[] = [];
+  for (let at = directory; isInside(root, at) && at !== chain.at(-1); at = dirname(at)) chain.push(at);
+  return chain;
+}
+
+export function skipped(settings: Settings, path: string, error: unknown): string {
+  return `Skipped ${displayPath(settings.cwd, path)}: ${messageOf(error)}.`;
+}
+
+function foldersOf(settings: Settings, kind: string): Map<string, Scope> {
+  const { home, config } = settings.dirs;
+  const folders = new Map<string, Scope>();
+  for (const directory of upToRoot(settings, settings.cwd)) {
+    for (const name of PROJECT_FOLDERS) folders.set(`${directory}/${name}/${kind}`, "project");
+  }
+  folders.set(`${config}/${kind}`, "user");
+  for (const name of HOME_FOLDERS) folders.set(`${home}/${name}/${kind}`, "user");
+  if (kind === "commands") folders.set(`${home}/.codex/prompts`, "user");
+  return folders;
+}
+
+/** Every file of a kind, nearest folder first. A folder that holds a `marker` file is that one file, under its name. */
+export function findFiles(settings: Settings, kind: string, marker?: string): Found<DefinitionFile> {
+  const found: Found<DefinitionFile> = { items: [], problems: [] };
+  let entriesLeft = MOST_ENTRIES;
+
+  function visit(directory: string, names: string[], scope: Scope): void {
+    const add = (name: string[], path: string): void => void found.items.push({ name: name.join(":"), path, scope });
+    try {
+      // The usual spelling saves listing the folder.
+      const usual = `${directory}/${marker}`;
+      if (marker && names.length > 0 && existsSync(usual)) return add(names, usual);
+      const entries = readdirSync(directory, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+      if ((entriesLeft -= entries.length) < 0) throw new Error(`there are more than ${MOST_ENTRIES} files`);
+      const marked = names.length > 0 && entries.find(({ name }) => name.toLowerCase() === marker?.toLowerCase());
+      if (marked) return add(names, join(directory, marked.name));
+      for (const entry of entries) {
+        const path = join(directory, entry.name);
+        if (/^\.|^node_modules$|^readme\.md$/i.test(entry.name)) continue;
+        if (!isFolder(entry, path)) add([...names, entry.name.replace(/\.[^.]+$/, "")], path);
+        else if (names.length < MOST_DEPTH && entriesLeft > 0) visit(path, [...names, entry.name], scope);
+      }
+    } catch (error) {
+      found.problems.push(skipped(settings, directory, error));
+    }
+  }
+
+  if (settings.safeMode) return found;
+  for (const [folder, scope] of foldersOf(settings, kind)) if (existsSync(folder)) visit(folder, [], scope);
+  return found;
+}
+
+function isFolder(entry: Dirent, path: string): boolean {
+  return entry.isSymbolicLink() ? existsSync(path) && statSync(path).isDirectory() : entry.isDirectory();
+}
+
+export function readDefinition(settings: Settings, file: DefinitionFile): Definition {
+  return { ...file, ...parseMarkdown(readPromptFile(settings, file.path, file.scope)) };
+}
+
+/** Makes an item of each file. One for which `make` throws is named and skipped; the first of each name wins. */
+export function collect<Item extends { name: string }>(
+  settings: Settings,
+  files: Found<DefinitionFile>,
+  make: (file: DefinitionFile) => Item | undefined,
+): Found<Item> {
+  const items = new Map<string, Item>();
+  const problems = [...files.problems];
+  for (const file of files.items) {
+    try {
+      const item = make(file);
+      if (item) items.getOrInsert(item.name.toLowerCase(), item);
+    } catch (error) {
+      problems.push(skipped(settings, file.path, error));
+    }
+  }
+  return { items: [...items.values()], problems };
+}
+
+/** The Markdown files of a kind, such as `agents`, as what `make` makes of them. There are none in safe mode. */
+export function findDefinitions<Item extends { name: string }>(
+  settings: Settings,
+  kind: string,
+  make: (definition: Definition) => Item,
+): Found<Item> {
+  return collect(settings, findFiles(settings, kind), (file) =>
+    MARKDOWN.test(file.path) ? make(readDefinition(settings, file)) : undefined,
+  );
+}

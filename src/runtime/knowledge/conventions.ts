@@ -1,0 +1,51 @@
+import { resolve } from "node:path";
+import { Conventions } from "../../context/conventions.ts";
+import type { Effects } from "../../protocol/agents.ts";
+import { textOf, type Message } from "../../protocol/messages.ts";
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+import { roomFor, warnOnce } from "./support.ts";
+
+const PATH_IN_COMMAND = /(?<=\b(?:cd|-C) +["']?)[\w.@/-]+|(?<![^\s"'=])[\w.@-]*\/[\w.@/-]*/g;
+const COMMAND_START = 1000;
+
+function pathsReached(cwd: string, { reads = [], writes = [], command = "" }: Effects): string[] {
+  const words = command.slice(0, COMMAND_START).match(PATH_IN_COMMAND) ?? [];
+  return [...reads, ...writes, ...words.map((word) => resolve(cwd, word))];
+}
+
+export function conventions(session: Session): Feature {
+  const { settings, strand } = session;
+  let files: Conventions | undefined;
+  /** The context that `files` was made for. A compaction or a rewind replaces it, and may drop what was sent. */
+  let context: readonly Message[] | undefined;
+
+  function restart() {
+    files = new Conventions(settings, (message) => warnOnce(session, message));
+    context = strand.messages;
+    return files.standing();
+  }
+
+  /** The conversation itself is the record, so it holds across a resume. */
+  function wasSent(text: string): boolean {
+    const holds = (message: Message): boolean =>
+      message.role === "user" && message.source === "system" && textOf(message).includes(text);
+    return session.inbox.some(holds) || strand.messages.some(holds);
+  }
+
+  return {
+    async instructions() {
+      const standing = restart();
+      const parts = standing.length > 0 ? files!.render(standing, await roomFor(session, "instructions")) : [];
+      return { "project instructions": parts.join("\n\n") };
+    },
+    async afterTool(_turn, { effects }) {
+      if (context !== strand.messages) restart();
+      const reached = pathsReached(settings.cwd, effects).flatMap((path) => files!.reaching(path));
+      if (reached.length === 0) return;
+      const parts = session.redactor.json(files!.render(reached, await roomFor(session, "nested")));
+      const unsent = parts.filter((text) => !wasSent(text));
+      if (unsent.length > 0) session.note(`These apply to the files that you just reached.\n\n${unsent.join("\n\n")}`);
+    },
+  };
+}
