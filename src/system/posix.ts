@@ -1,0 +1,87 @@
+/** What running child processes needs from a POSIX system: groups, signals, pipes and a shell. */
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { libc } from "./libc.ts";
+import type { Environment } from "./paths.ts";
+
+/** Reads lists of groups until its input closes, which happens however we die, and then ends the last list. */
+const WATCHDOG = `while read -r line; do groups=$line; done
+[ -n "$groups" ] || exit; kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups`;
+
+const shells = new Map<string, string>();
+let makePipe: ((ends: Int32Array) => number) | undefined;
+let watchdog: Bun.Subprocess<"pipe", "ignore", "ignore"> | undefined;
+
+/** The command line that gives `command` to bash, or to sh on a machine without it. */
+export function shellArgv(command: string, { PATH = "" }: Environment): string[] {
+  const find = (): string => Bun.which("bash", { PATH: `${PATH}:/bin:/usr/bin` }) ?? "/bin/sh";
+  return [shells.getOrInsertComputed(PATH, find), "-c", command];
+}
+
+/** A real pipe. Bun's own are sockets, which a command cannot open again as `/dev/stdout` or `/dev/stderr`. */
+export function openPipe(): { read: number; write: number } {
+  makePipe ??= libc({ pipe: { args: ["ptr"], returns: "i32" } }).pipe;
+  const ends = new Int32Array(2);
+  if (makePipe(ends) !== 0) throw new Error("Cannot make a pipe: too many files are open.");
+  return { read: ends[0]!, write: ends[1]! };
+}
+
+/** False if the group has no process left. Signal 0 only asks. */
+export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
+
+interface ProcessRow {
+  pid: number;
+  parent: number;
+  group: number;
+  session: number;
+}
+
+function processTable(): ProcessRow[] {
+  const rows: ProcessRow[] = [];
+  for (const name of readdirSync("/proc").filter((entry) => /^\d+$/.test(entry))) {
+    try {
+      const stat = readFileSync(`/proc/${name}/stat`, "latin1");
+      const [state, parent, group, session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 4);
+      if (state !== "Z") rows.push({ pid: +name, parent: +parent!, group: +group!, session: +session! });
+    } catch {
+      // It ended while we looked.
+    }
+  }
+  return rows;
+}
+
+/** The live groups among `known`, and those that their processes have started, where the system can tell. */
+export function liveGroups(known: readonly number[]): number[] {
+  if (!existsSync("/proc/self/stat")) return known.filter((group) => signalGroup(group, 0));
+  const rows = processTable();
+  const children = Map.groupBy(rows, (row) => row.parent);
+  const tree = new Set(rows.filter((row) => known.includes(row.group) || known.includes(row.session)));
+  for (const { pid } of tree) for (const child of children.get(pid) ?? []) tree.add(child);
+  return [...new Set([...tree].map((row) => row.group))];
+}
+
+/** Has these groups ended if this process is killed, when none of its own code can run. */
+export function guardGroups(groups: Iterable<number>): void {
+  try {
+    watchdog ??= Bun.spawn(["/bin/sh", "-c", WATCHDOG], {
+      cwd: "/",
+      env: { PATH: "/usr/bin:/bin" },
+      stdio: ["pipe", "ignore", "ignore"],
+      detached: true,
+    });
+    watchdog.unref();
+    void watchdog.stdin.write(`${[...groups].map((group) => -group).join(" ")}\n`);
+    Promise.resolve(watchdog.stdin.flush()).catch(() => {});
+  } catch {
+    // Without a shell, only an orderly exit ends the children.
+  }
+}
+
+export function dismissGuard(): void {
+  watchdog?.kill("SIGKILL");
+}

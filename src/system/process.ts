@@ -1,0 +1,206 @@
+/** Child processes. Each leads a session of its own, without a terminal, and none outlives this process. */
+import type { Spawn, Subprocess } from "bun";
+import { closeSync } from "node:fs";
+import type { Environment } from "./paths.ts";
+import { dismissGuard, guardGroups, liveGroups, openPipe, signalGroup } from "./posix.ts";
+import { abortable, within } from "./time.ts";
+
+export { shellArgv } from "./posix.ts";
+
+const GRACE_MS = 1000;
+/** Most commands end sooner, and so never pay for the guard against our being killed. */
+const GUARD_DELAY_MS = 50;
+/** How long output is awaited after an exit, when something that was left behind holds the pipe. */
+const DRAIN_MS = 100;
+const LEFTOVER_POLL_MS = 1000;
+const DEFAULT_MOST_BYTES = 4_000_000;
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Environment;
+}
+
+const running = new Set<number>();
+const guarded = new Set<number>();
+let watchingExit = false;
+
+function killAll(): void {
+  if (running.size > 0) for (const group of liveGroups([...running])) signalGroup(group, "SIGKILL");
+  dismissGuard();
+}
+
+function guard(group: number): void {
+  if (running.has(group)) guardGroups(guarded.add(group));
+}
+
+function forget(group: number): void {
+  running.delete(group);
+  if (guarded.delete(group)) guardGroups(guarded);
+}
+
+/** A group's number is given out again once it is empty, so it must not be remembered for longer. */
+function forgetOnceEmpty(group: number): void {
+  if (!running.has(group)) return;
+  if (signalGroup(group, 0)) setTimeout(forgetOnceEmpty, LEFTOVER_POLL_MS, group).unref();
+  else forget(group);
+}
+
+function spawn<In extends Spawn.Writable, Out extends Spawn.Readable, Err extends Spawn.Readable>(
+  { argv, cwd, env }: Launch,
+  stdio: [In, Out, Err],
+): Subprocess<In, Out, Err> {
+  const child = Bun.spawn<In, Out, Err>(argv, { cwd, env, stdio, detached: true });
+  if (!watchingExit) process.on("exit", killAll);
+  watchingExit = true;
+  running.add(child.pid);
+  void child.exited.then(() => forgetOnceEmpty(child.pid));
+  return child;
+}
+
+/** Starts a program to talk to, such as a server. It throws if the program cannot be started. */
+export function startProcess<
+  const In extends Spawn.Writable,
+  const Out extends Spawn.Readable,
+  const Err extends Spawn.Readable,
+>(launch: Launch, stdio: [In, Out, Err]): Subprocess<In, Out, Err> {
+  const child = spawn(launch, stdio);
+  guard(child.pid);
+  return child;
+}
+
+/** True while the child, or anything that it left in its group, runs. */
+export function isRunning({ pid }: { pid: number }): boolean {
+  return running.has(pid) && signalGroup(pid, 0);
+}
+
+/** Asks a child and all that it started to end, and kills what is left after the grace. */
+export async function terminate({ pid }: { pid: number }, graceMs = GRACE_MS): Promise<void> {
+  if (!running.has(pid)) return;
+  const deadline = Date.now() + graceMs;
+  let groups = liveGroups([pid]);
+  for (const group of groups) signalGroup(group, "SIGTERM");
+  for (let pause = 2; groups.length > 0 && Date.now() < deadline; pause = Math.min(pause * 2, 100)) {
+    await Bun.sleep(pause);
+    groups = liveGroups(groups);
+  }
+  for (const group of groups) signalGroup(group, "SIGKILL");
+  forget(pid);
+}
+
+/** An environment in which programs open no editor or pager, and ask for no password. */
+export function unattended(env: Environment): Environment {
+  const editors = { EDITOR: "false", VISUAL: "false", GIT_EDITOR: "true", GIT_SEQUENCE_EDITOR: "true" };
+  const pagers = { PAGER: "cat", GIT_PAGER: "cat", MANPAGER: "cat" };
+  const prompts = { GIT_TERMINAL_PROMPT: "0", SSH_ASKPASS_REQUIRE: "never", GPG_TTY: undefined };
+  return { ...env, ...editors, ...pagers, ...prompts };
+}
+
+export interface Exit {
+  /** Null if a signal ended it. */
+  exitCode: number | null;
+  signal: string | null;
+}
+
+export interface Streaming {
+  pid: number;
+  /** Resolves when the program has ended and what it wrote has been passed on. What it left behind may write more. */
+  exited: Promise<Exit>;
+  /** Resolves when nothing can write any more. */
+  drained: Promise<unknown>;
+}
+
+type Sink = (chunk: Uint8Array) => void;
+
+async function pump(descriptor: number, sink: Sink): Promise<void> {
+  try {
+    const reader = Bun.file(descriptor).stream().getReader();
+    for (let next = await reader.read(); !next.done; next = await reader.read()) sink(next.value);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Starts a program and passes its output on. With one sink, both of its streams go there in their true order. */
+export function streamProcess(launch: Launch & { input?: string }, ...sinks: [Sink] | [Sink, Sink]): Streaming {
+  const pipes = sinks.map(openPipe);
+  const drained = Promise.allSettled(pipes.map(({ read }, index) => pump(read, sinks[index]!)));
+  try {
+    const input = launch.input ? Buffer.from(launch.input) : "ignore";
+    const child = spawn(launch, [input, pipes[0]!.write, pipes.at(-1)!.write]);
+    const timer = setTimeout(guard, GUARD_DELAY_MS, child.pid);
+    const exited = child.exited.then(async (): Promise<Exit> => {
+      clearTimeout(timer);
+      guard(child.pid);
+      await within(DRAIN_MS, drained);
+      return { exitCode: child.exitCode, signal: child.signalCode?.toString() ?? null };
+    });
+    return { pid: child.pid, exited, drained };
+  } finally {
+    for (const { write } of pipes) closeSync(write);
+  }
+}
+
+/** The first and the last bytes of a stream. */
+class Ends {
+  readonly #half: number;
+  readonly #first: Uint8Array[] = [];
+  readonly #last: Uint8Array[] = [];
+  #firstBytes = 0;
+  #lastBytes = 0;
+  dropped = 0;
+
+  constructor(mostBytes: number) {
+    this.#half = Math.ceil(mostBytes / 2);
+  }
+
+  readonly push = (chunk: Uint8Array): void => {
+    const fitting = chunk.subarray(0, this.#half - this.#firstBytes);
+    if (fitting.length > 0) this.#first.push(fitting);
+    this.#firstBytes += fitting.length;
+    this.#last.push(chunk.subarray(fitting.length));
+    this.#lastBytes += chunk.length - fitting.length;
+    while (this.#lastBytes > this.#half) {
+      const oldest = this.#last.shift()!;
+      const excess = Math.min(oldest.length, this.#lastBytes - this.#half);
+      if (excess < oldest.length) this.#last.unshift(oldest.subarray(excess));
+      this.#lastBytes -= excess;
+      this.dropped += excess;
+    }
+  };
+
+  text(): string {
+    const gap = Buffer.from(this.dropped > 0 ? `\n[${this.dropped} bytes left out]\n` : "");
+    return Buffer.concat([...this.#first, gap, ...this.#last]).toString();
+  }
+}
+
+export interface RunOptions extends Launch {
+  /** Standard input. Without it, the program sees the end of input at once. */
+  input?: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  /** Of each stream. The middle of a longer one is left out. */
+  mostBytes?: number;
+  /** Puts standard error into `stdout` too, in order. */
+  merge?: boolean;
+}
+
+export interface RunResult extends Exit {
+  stdout: string;
+  stderr: string;
+  truncated: boolean;
+  timedOut: boolean;
+}
+
+/** Runs a program to its end, and ends what it leaves behind. It throws if it cannot start, or on an abort. */
+export async function runProcess(options: RunOptions): Promise<RunResult> {
+  const { timeoutMs = Infinity, signal, mostBytes = DEFAULT_MOST_BYTES } = options;
+  signal?.throwIfAborted();
+  const [out, err] = [new Ends(mostBytes), new Ends(mostBytes)];
+  const child = options.merge ? streamProcess(options, out.push) : streamProcess(options, out.push, err.push);
+  const waiting = within(timeoutMs, signal ? abortable(child.exited, signal) : child.exited);
+  const timedOut = !(await waiting.finally(() => terminate(child)));
+  const exit = await child.exited;
+  return { ...exit, stdout: out.text(), stderr: err.text(), truncated: out.dropped + err.dropped > 0, timedOut };
+}
