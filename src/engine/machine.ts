@@ -13,7 +13,8 @@ const MOST_CUT_REPLIES = 3;
 const CONTINUE_EMPTY = "Your reply had no answer and no tool call. Continue the task, or give your answer.";
 const CONTINUE_CUT = "Your reply was cut off at the output limit. Continue from exactly where it stopped.";
 
-async function record(agent: Agent, message: UserMessage): Promise<void> {
+/** Adds a message to the conversation, without its secrets, and shows it. */
+export async function record(agent: Agent, message: UserMessage): Promise<void> {
   const content = message.content.map((part) => (part.type === "text" ? agent.redactor.json(part) : part));
   const redacted = { ...message, content };
   await agent.strand.addMessage(redacted);

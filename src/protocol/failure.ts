@@ -31,6 +31,8 @@ export const STATUS_BY_CODE = {
   schema: "blocked",
   hook: "blocked",
   review: "blocked",
+  goal: "blocked",
+  workflow: "blocked",
   interrupted: "interrupted",
 } as const satisfies Record<string, Status>;
 

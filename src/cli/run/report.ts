@@ -3,6 +3,7 @@ import type { Event, EventBody, TurnResult } from "../../protocol/events.ts";
 import { PROTOCOL_VERSION } from "../../protocol/events.ts";
 import { STATUS_BY_CODE, type Failure } from "../../protocol/failure.ts";
 import { noUsage } from "../../protocol/messages.ts";
+import { describeTeamEvent } from "../../protocol/team.ts";
 import { print, warn, writeOut } from "../../system/output.ts";
 
 export type OutputFormat = "ndjson" | "text";
@@ -17,6 +18,8 @@ export function failedResult(error: Failure): TurnResult {
 }
 
 async function printText(event: Line): Promise<void> {
+  const progress = describeTeamEvent(event);
+  if (progress) await warn(progress);
   if (event.type === "notice") await warn(event.message);
   if (event.type === "waiting") await warn(`Waiting for the model (${event.seconds} s).`);
   if (event.type === "retry") await warn(`${event.error.message} Retrying in ${(event.delayMs / 1000).toFixed(1)} s.`);
