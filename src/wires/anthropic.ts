@@ -1,0 +1,160 @@
+/** Anthropic Messages. */
+import type { Anthropic } from "@anthropic-ai/sdk";
+import { thinkingBudget } from "../models/effort.ts";
+import type { ModelRequest } from "../models/model.ts";
+import type { Profile } from "../models/profile.ts";
+import type { MediaPart, StopReason, TextPart } from "../protocol/messages.ts";
+import type { Draft, DraftCall, Prose } from "./draft.ts";
+import { streamFailure } from "./errors.ts";
+import type { Exchange } from "./history.ts";
+import { CACHE_MARK, keyHeaders, type Wire } from "./wire.ts";
+
+type InputBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+type Counts = Partial<Anthropic.MessageDeltaUsage>;
+type StreamEvent = Anthropic.RawMessageStreamEvent | Anthropic.ErrorResponse;
+
+const SMALLEST_BUDGET = 1024;
+const STOPS: Partial<Record<Anthropic.StopReason, StopReason>> = {
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  pause_turn: "pause",
+  refusal: "refusal",
+};
+
+function inputBlock(part: TextPart | MediaPart): InputBlock {
+  if (part.type === "text") return { type: "text", text: part.text };
+  const { mediaType, data } = part;
+  if (mediaType === "application/pdf")
+    return { type: "document", source: { type: "base64", media_type: mediaType, data } };
+  return { type: "image", source: { type: "base64", media_type: mediaType as "image/png", data } };
+}
+
+function replyBlock(part: Exchange["reply"][number], { options }: Profile): Anthropic.ContentBlockParam[] {
+  if (part.type === "text") return [{ type: "text", text: part.text }];
+  if (part.type === "tool_call") return [{ type: "tool_use", id: part.id, name: part.name, input: part.arguments }];
+  const { data, signature = "" } = part.replay as { data?: string; signature?: string };
+  if (data) return [{ type: "redacted_thinking", data }];
+  // Compatible servers sign nothing, and some want their thinking back all the same.
+  return signature || options.replay_reasoning === "always"
+    ? [{ type: "thinking", thinking: part.text, signature }]
+    : [];
+}
+
+function items({ reply, results, input }: Exchange, profile: Profile, newest: boolean): Anthropic.MessageParam[] {
+  const answers = results.map(({ call, ok, output }): Anthropic.ToolResultBlockParam => {
+    return { type: "tool_result", tool_use_id: call.id, content: output, is_error: ok ? undefined : true };
+  });
+  const blocks = [...answers, ...input.map(inputBlock)];
+  const last = blocks.at(-1);
+  if (last && newest && profile.options.cache_marks !== false) last.cache_control = CACHE_MARK;
+  const messages: Anthropic.MessageParam[] = [
+    { role: "assistant", content: reply.flatMap((part) => replyBlock(part, profile)) },
+    { role: "user", content: blocks },
+  ];
+  return messages.filter(({ content }) => content.length > 0);
+}
+
+function thinkingField({ effort, options }: Profile, maxOutput: number): object | undefined {
+  if (effort === "none") return { type: "disabled" } satisfies Anthropic.ThinkingConfigParam;
+  if (options.thinking_binding) {
+    return { type: "adaptive", display: "summarized", block_binding: { prefix_mismatch_behavior: "drop_block" } };
+  }
+  if (!effort) return undefined;
+  if (options.thinking === "adaptive")
+    return { type: "adaptive", display: "summarized" } satisfies Anthropic.ThinkingConfigParam;
+  if (options.thinking === "type") return { type: "enabled" };
+  const budget_tokens = Math.min(thinkingBudget(effort), Math.floor(maxOutput * 0.75));
+  return budget_tokens < SMALLEST_BUDGET
+    ? undefined
+    : ({ type: "enabled", budget_tokens } satisfies Anthropic.ThinkingConfigParam);
+}
+
+function fields({ system, tools, maxOutput }: ModelRequest, profile: Profile): object {
+  const { name, effort, options } = profile;
+  const mark = options.cache_marks === false ? undefined : CACHE_MARK;
+  const declared = tools.map(({ name, description, parameters }, index) => ({
+    name,
+    description,
+    input_schema: parameters as Anthropic.Tool.InputSchema,
+    cache_control: index === tools.length - 1 ? mark : undefined,
+  }));
+  const takesLevel = options.efforts ? options.efforts.length > 0 : options.thinking === "adaptive";
+  const level = effort === "minimal" ? "low" : effort === "none" ? undefined : effort;
+  return {
+    model: name,
+    stream: true,
+    max_tokens: maxOutput,
+    thinking: thinkingField(profile, maxOutput) as Anthropic.ThinkingConfigParam | undefined,
+    output_config: level && takesLevel ? { effort: level } : undefined,
+    tools: declared.length > 0 ? declared : undefined,
+    system: system ? [{ type: "text", text: system, cache_control: mark }] : undefined,
+  } satisfies Omit<Anthropic.MessageCreateParamsStreaming, "messages">;
+}
+
+function openBlock(draft: Draft, block: Anthropic.ContentBlock): Prose | DraftCall | undefined {
+  if (block.type === "tool_use") {
+    const whole = Object.keys(block.input ?? {}).length > 0;
+    return draft.openCall(block.id, block.name, whole ? JSON.stringify(block.input) : "");
+  }
+  if (block.type !== "text" && block.type !== "thinking" && block.type !== "redacted_thinking") return undefined;
+  const part = draft.open(block.type === "text" ? "text" : "thinking");
+  if (block.type === "text") draft.write(part, block.text);
+  else if (block.type === "redacted_thinking") part.replay = { data: block.data };
+  else {
+    draft.write(part, block.thinking);
+    part.replay = { signature: block.signature ?? "" };
+  }
+  return part;
+}
+
+function extendBlock(draft: Draft, part: Prose | DraftCall, delta: Anthropic.RawContentBlockDelta): void {
+  if (part.type === "tool_call") part.raw += delta.type === "input_json_delta" ? delta.partial_json : "";
+  else if (delta.type === "text_delta") draft.write(part, delta.text);
+  else if (delta.type === "thinking_delta") draft.write(part, delta.thinking);
+  else if (delta.type === "signature_delta") part.replay = { signature: delta.signature };
+}
+
+function reader(draft: Draft): (event: StreamEvent) => void {
+  const blocks = new Map<number, Prose | DraftCall | undefined>();
+  let fresh = 0;
+  const count = (counts: Counts | undefined): void => {
+    if (!counts) return;
+    const cacheRead = counts.cache_read_input_tokens ?? draft.usage?.cacheRead ?? 0;
+    const cacheWrite = counts.cache_creation_input_tokens ?? draft.usage?.cacheWrite ?? 0;
+    const output = counts.output_tokens ?? draft.usage?.output ?? 0;
+    fresh = counts.input_tokens ?? fresh;
+    draft.usage = { input: fresh + cacheRead + cacheWrite, output, cacheRead, cacheWrite };
+  };
+
+  return (event) => {
+    if (event.type === "content_block_delta") {
+      const part = blocks.get(event.index);
+      if (part) extendBlock(draft, part, event.delta);
+    } else if (event.type === "content_block_start") blocks.set(event.index, openBlock(draft, event.content_block));
+    else if (event.type === "message_start") count(event.message.usage);
+    else if (event.type === "message_stop") draft.closed = true;
+    else if (event.type === "message_delta") {
+      const reason = event.delta.stop_reason;
+      count(event.usage);
+      if ((reason as string) === "schema_enforcement_failed") throw streamFailure(reason);
+      if (reason) draft.stop = STOPS[reason] ?? "end";
+      if (reason === "refusal") draft.refusal = event.delta.stop_details?.explanation ?? undefined;
+    } else if ("error" in event) throw streamFailure(event.error);
+  };
+}
+
+export const anthropic: Wire = {
+  framing: "sse",
+  callId: /^[\w-]{1,64}$/,
+  media: /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf)$/,
+  url: ({ baseUrl }) => `${baseUrl}/v1/messages`,
+  headers: (profile) => ({
+    "anthropic-version": "2023-06-01",
+    ...(profile.options.thinking_binding && { "anthropic-beta": "thinking-binding-controls-2026-08-01" }),
+    ...keyHeaders(profile, "x-api-key"),
+  }),
+  listField: "messages",
+  fields,
+  items,
+  reader,
+};

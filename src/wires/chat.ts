@@ -1,0 +1,124 @@
+/** OpenAI Chat Completions, as the many servers that imitate it take it. */
+import type { OpenAI } from "openai";
+import { thinkingBudget } from "../models/effort.ts";
+import type { ModelRequest } from "../models/model.ts";
+import type { Profile } from "../models/profile.ts";
+import { isObject } from "../protocol/json.ts";
+import type { MediaPart, TextPart, ToolDeclaration } from "../protocol/messages.ts";
+import { chatReader } from "./chat-reader.ts";
+import { dataUrl, joinedText, type Exchange } from "./history.ts";
+import { CACHE_MARK, keyHeaders, toJson, type Wire } from "./wire.ts";
+
+type ChatMessage = OpenAI.ChatCompletionMessageParam;
+
+function contentPart(part: TextPart | MediaPart): OpenAI.ChatCompletionContentPart {
+  if (part.type === "text") return { type: "text", text: part.text };
+  if (part.mediaType.startsWith("image/")) return { type: "image_url", image_url: { url: dataUrl(part) } };
+  if (part.mediaType === "application/pdf") {
+    return { type: "file", file: { filename: part.name ?? "file.pdf", file_data: dataUrl(part) } };
+  }
+  return {
+    type: "input_audio",
+    input_audio: { data: part.data, format: part.mediaType.endsWith("wav") ? "wav" : "mp3" },
+  };
+}
+
+/** Reasoning goes back under the name that the server gave it. */
+function reasoningFields(reply: Exchange["reply"], { options }: Profile): Record<string, unknown> {
+  if (options.replay_reasoning === "never") return {};
+  const fields: Record<string, string> = options.replay_reasoning === "always" ? { reasoning_content: "" } : {};
+  for (const part of reply) {
+    if (part.type !== "thinking") continue;
+    const { details, field } = part.replay ?? {};
+    if (details) return { reasoning_details: details };
+    if (typeof field === "string") fields[field] = (fields[field] ?? "") + part.text;
+  }
+  return fields;
+}
+
+function replyMessage({ reply, results }: Exchange, profile: Profile): ChatMessage {
+  const calls = results.map(({ call }): OpenAI.ChatCompletionMessageFunctionToolCall => {
+    const extra = isObject(call.replay?.extra) && { extra_content: call.replay.extra };
+    return {
+      id: call.id,
+      type: "function",
+      function: { name: call.name, arguments: toJson(call.arguments) },
+      ...extra,
+    };
+  });
+  const tool_calls = calls.length > 0 ? calls : undefined;
+  return { role: "assistant", content: joinedText(reply), ...reasoningFields(reply, profile), tool_calls };
+}
+
+function marked(message: ChatMessage): object {
+  const { content } = message;
+  const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
+  return { ...message, content: parts.with(-1, { ...parts.at(-1), cache_control: CACHE_MARK } as never) };
+}
+
+function items(exchange: Exchange, profile: Profile, newest: boolean): object[] {
+  const { reply, results, input } = exchange;
+  const messages: ChatMessage[] = reply.length > 0 ? [replyMessage(exchange, profile)] : [];
+  for (const { call, output } of results) messages.push({ role: "tool", tool_call_id: call.id, content: output });
+  if (input.length > 0) {
+    if (results.length > 0 && profile.options.alternate_roles) messages.push({ role: "assistant", content: "Noted." });
+    const plain = input.every((part) => part.type === "text");
+    messages.push({ role: "user", content: plain ? joinedText(input, "\n\n") : input.map(contentPart) });
+  }
+  return newest && profile.options.cache_marks ? [...messages.slice(0, -1), marked(messages.at(-1)!)] : messages;
+}
+
+function effortFields({ effort, options }: Profile): object {
+  if (!effort) return {};
+  const on = effort !== "none";
+  const level = on && options.efforts?.length ? { reasoning_effort: effort } : undefined;
+  switch (options.thinking) {
+    case "reasoning":
+      return { reasoning: { effort } };
+    case "type":
+      return { thinking: { type: on ? "enabled" : "disabled" }, ...level };
+    case "enable_thinking":
+      return { enable_thinking: on, ...(level ?? (on && { thinking_budget: thinkingBudget(effort) })) };
+    case "template":
+      return { chat_template_kwargs: { enable_thinking: on, ...(on && { reasoning_effort: effort }) } };
+    default:
+      return options.efforts?.length === 0 ? {} : { reasoning_effort: effort };
+  }
+}
+
+export function functionTools(tools: readonly ToolDeclaration[]): OpenAI.ChatCompletionFunctionTool[] | undefined {
+  if (tools.length === 0) return undefined;
+  return tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
+}
+
+function fields({ tools, maxOutput, cacheKey }: ModelRequest, profile: Profile): object {
+  const { name, options } = profile;
+  return {
+    model: name,
+    stream: true,
+    stream_options: options.stream_usage === false ? undefined : { include_usage: true },
+    [options.max_tokens_field ?? "max_tokens"]: maxOutput,
+    prompt_cache_key: options.cache_key ? cacheKey : undefined,
+    ...effortFields(profile),
+    tools: functionTools(tools),
+  } satisfies Omit<OpenAI.ChatCompletionCreateParamsStreaming, "messages">;
+}
+
+export const chat: Wire = {
+  framing: "sse",
+  callId: /^[\w.:-]{1,40}$/,
+  media: /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf|audio\/(?:x-wav|wav|mpeg|mp3))$/,
+  url: ({ baseUrl }) => `${baseUrl}/chat/completions`,
+  headers: (profile) => keyHeaders(profile),
+  listField: "messages",
+  fields,
+  opening(content, { options }) {
+    const message: ChatMessage = { role: "system", content };
+    return options.cache_marks ? marked(message) : message;
+  },
+  items,
+  reader: chatReader,
+};

@@ -1,0 +1,101 @@
+import { isObject, type JsonObject } from "../protocol/json.ts";
+import type { AssistantMessage, Delta, StopReason, TextPart, ThinkingPart, ToolCall } from "../protocol/messages.ts";
+import type { Usage } from "../protocol/messages.ts";
+import { parseJson } from "../system/conform.ts";
+import { isBlank } from "./history.ts";
+
+export type Prose = TextPart | ThinkingPart;
+
+export interface DraftCall {
+  type: "tool_call";
+  id: string;
+  name: string;
+  /** The arguments, as far as they have come. */
+  raw: string;
+  replay?: JsonObject;
+}
+
+/** Whether JSON stops inside a string or a bracket. */
+function isUnfinished(json: string): boolean {
+  let depth = 0;
+  let quoted = false;
+  for (let index = 0; index < json.length; index++) {
+    const character = json[index];
+    if (character === '"') quoted = !quoted;
+    else if (quoted) index += character === "\\" ? 1 : 0;
+    else if (character === "{" || character === "[") depth++;
+    else if (character === "}" || character === "]") depth--;
+  }
+  return quoted || depth > 0;
+}
+
+/** `atLimit` is true for the last call of a reply that reached the output limit. */
+function finishCall({ raw, ...call }: DraftCall, atLimit: boolean): ToolCall {
+  const parsed = isBlank(raw) && !atLimit ? null : parseJson(raw);
+  // Some servers encode the arguments twice.
+  const value = typeof parsed === "string" ? parseJson(parsed) : parsed;
+  if (value === null || isObject(value)) return { ...call, arguments: value ?? {} };
+  return { ...call, arguments: {}, malformed: { raw, cutOff: atLimit || isUnfinished(raw) } };
+}
+
+/** A reply while it arrives. */
+export class Draft {
+  parts: (Prose | DraftCall)[] = [];
+  usage: Usage | undefined;
+  /** Set once the server has said how the reply ends. */
+  stop: StopReason | undefined;
+  /** Set by the stream's last event, after which nothing is read. */
+  closed = false;
+  refusal: string | undefined;
+  #deltas: Delta[] = [];
+
+  open(type: Prose["type"]): Prose {
+    const part: Prose = { type, text: "" };
+    this.parts.push(part);
+    return part;
+  }
+
+  write(part: Prose, delta: string | null | undefined): void {
+    if (!delta) return;
+    part.text += delta;
+    const last = this.#deltas.at(-1);
+    if (last?.type === part.type) last.delta += delta;
+    else this.#deltas.push({ type: part.type, delta });
+  }
+
+  /** The last part if it is of this type, and otherwise a new one. */
+  current(type: Prose["type"]): Prose {
+    const last = this.parts.at(-1);
+    return last?.type === type ? last : this.open(type);
+  }
+
+  append(type: Prose["type"], delta: string | null | undefined): void {
+    if (delta) this.write(this.current(type), delta);
+  }
+
+  openCall(id = "", name = "", raw = ""): DraftCall {
+    const call: DraftCall = { type: "tool_call", id, name, raw };
+    this.parts.push(call);
+    return call;
+  }
+
+  takeDeltas(): Delta[] {
+    return this.#deltas.splice(0);
+  }
+
+  finish(model: string): AssistantMessage {
+    const content: AssistantMessage["content"] = [];
+    const lastCall = this.parts.findLast((part) => part.type === "tool_call");
+    for (const part of this.parts) {
+      if (part.type !== "tool_call") {
+        if (part.text || part.replay) content.push(part);
+      } else if (part.name || !/^\s*(?:\{\s*\}|null)?\s*$/.test(part.raw)) {
+        content.push(finishCall(part, part === lastCall && this.stop === "length"));
+      }
+    }
+    let stop = this.stop ?? "end";
+    if (stop === "end" && this.refusal) stop = "refusal";
+    if (stop === "end" && content.some((part) => part.type === "tool_call")) stop = "tool_calls";
+    return { role: "assistant", content, model, stop, usage: this.usage, refusal: this.refusal };
+  }
+}

@@ -1,0 +1,79 @@
+/** Classifies what providers say when they fail, whether as an HTTP status or inside a stream. */
+import { AgentError, type FailureCode } from "../protocol/failure.ts";
+import { isObject, type Json } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+import { oneLine } from "../system/text.ts";
+
+const anyOf = (...fragments: string[]): RegExp => new RegExp(fragments.join("|"), "i");
+
+const OUT_OF_MONEY = anyOf(
+  "insufficient[_ ](?:quota|balance|credits|funds)|enforced_spend_limit_reached|credit balance is too low",
+  'exceeded_current_quota|usage_limit_reached|billing_hard_limit|"code": ?"?(?:1308|1113)\\b',
+);
+const RATE_LIMIT = /rate[_ ]?limit|too many requests|RESOURCE_EXHAUSTED|throttl/i;
+const BAD_KEY = /API_KEY_INVALID|(?:incorrect|invalid)[_ ](?:x-)?api[_ -]key|authentication_error/i;
+const OVERFLOW = anyOf(
+  "(?:prompt|input) (?:is )?too long|request_too_large|context_length_exceeded|exceeds the context (?:window|length)",
+  "maximum (?:context|prompt|model) length|input token count.*exceeds the maximum|reduce the length of the messages",
+  'exceeded model token limit|"code": ?"?1261\\b|prompt exceeds max length|range of input length should be',
+  "context window exceeds limit|input tokens exceeded|too_many_prompt_tokens|exceed_context_size_error",
+  "greater than the context length|exceeds? (?:the available )?context (?:size|limit)|context size has been exceeded",
+);
+const NO_SUCH_MODEL =
+  /model_not_found|invalid[_ ]model|unknown model|not a valid model|model.{0,200}(?:not found|not exist)/i;
+/** Local servers answer 500 when their chat template or their flags refuse a request. */
+const TEMPLATE_REFUSAL = /--jinja|jinja exception|roles must alternate|does not support|is not supported|mmproj/i;
+const WINDOW = anyOf(
+  'n_ctx\\\\?": ?(\\d+)|tokens > (\\d+) maximum|maximum (?:context|prompt|model) length (?:is|of) (\\d+)',
+  "tokens allowed \\((\\d+)|context size \\((\\d+)|token limit: (\\d+)|should be \\[\\d+, ?(\\d+)",
+  "with (\\d+) maximum context length|context length of only (\\d+)",
+);
+
+function messageIn(value: Json | undefined): string | undefined {
+  if (typeof value === "string") return value;
+  if (Array.isArray(value)) return messageIn(value[0]);
+  if (!isObject(value)) return undefined;
+  const message = messageIn(value.error) ?? messageIn(value.message) ?? messageIn(value.detail);
+  // OpenRouter keeps what the provider behind it said here.
+  const cause = isObject(value.metadata) ? messageIn(value.metadata.raw) : undefined;
+  return message && cause ? `${message}: ${cause}` : message;
+}
+
+function codeOf(status: number, body: string): FailureCode {
+  if (status === 402 || OUT_OF_MONEY.test(body)) return "quota";
+  if (status === 401 || status === 403 || status === 407 || BAD_KEY.test(body)) return "auth";
+  if (status === 429 || RATE_LIMIT.test(body)) return "rate_limit";
+  if (status === 413 || OVERFLOW.test(body)) return "overflow";
+  if (NO_SUCH_MODEL.test(body) || (status === 404 && /model/i.test(body))) return "unknown_model";
+  if (status === 408) return "timeout";
+  return status === 409 || (status >= 500 && !TEMPLATE_REFUSAL.test(body)) ? "provider" : "bad_request";
+}
+
+function retryAfterMs(headers: Headers, body: string): number | undefined {
+  const after = headers.get("retry-after") ?? /"retryDelay": ?"([\d.]+)s"/.exec(body)?.[1] ?? "";
+  const waits = [Number(headers.get("retry-after-ms")), Number(after) * 1000, Date.parse(after) - Date.now()];
+  return waits.find((wait) => wait > 0);
+}
+
+function classify(status: number, headers: Headers, body: string, prefix: string): AgentError {
+  const code = codeOf(status, body);
+  const advice = headers.get("x-should-retry");
+  const passing = code === "rate_limit" || code === "timeout" || code === "provider";
+  const window = code === "overflow" ? WINDOW.exec(body)?.slice(1).find(Boolean) : undefined;
+  const message = oneLine(messageIn(parseJson(body)) ?? body, 1000);
+  return new AgentError(code, `${prefix}${message || "no reason given"}`, {
+    retryable: advice && code !== "quota" && code !== "overflow" ? advice === "true" : passing,
+    retryAfterMs: retryAfterMs(headers, body),
+    window: window ? Number(window) : undefined,
+  });
+}
+
+export function httpFailure(status: number, headers: Headers, body: string): AgentError {
+  return classify(status, headers, body, `HTTP ${status}: `);
+}
+
+/** An error inside a stream. One that names no status is taken for a passing fault of the server's. */
+export function streamFailure(error: unknown): AgentError {
+  const code = isObject(error) ? Number(error.code) : NaN;
+  return classify(code >= 400 && code < 600 ? code : 500, new Headers(), JSON.stringify(error), "");
+}

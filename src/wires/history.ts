@@ -1,0 +1,95 @@
+/** Turns any stored conversation into one that every provider accepts. */
+import type { Modality } from "../models/model.ts";
+import type { Profile } from "../models/profile.ts";
+import type { AssistantMessage, MediaPart, Message, TextPart, ToolCall } from "../protocol/messages.ts";
+import type { Wire } from "./wire.ts";
+
+export interface CallResult {
+  call: ToolCall;
+  ok: boolean;
+  /** Never blank. */
+  output: string;
+}
+
+/** A reply, a result for each of its calls, and what the user's side said next. The first exchange has no reply. */
+export interface Exchange {
+  reply: AssistantMessage["content"];
+  results: CallResult[];
+  /** The media of the results come first. No text is blank. */
+  input: (TextPart | MediaPart)[];
+}
+
+export const isBlank = (text: string): boolean => !/\S/.test(text);
+
+/** Whether a reply is sent back. Without those that are not, the user's messages around them join. */
+export function isReplayed({ stop, content }: AssistantMessage): boolean {
+  if (stop === "error") return false;
+  return content.some((part) => part.type === "tool_call" || (part.type === "text" && !isBlank(part.text)));
+}
+
+/** Nine letters and digits, which every API takes. The same seed gives the same id. */
+export function portableId(seed: string): string {
+  return Bun.hash(seed).toString(36).padStart(9, "0").slice(-9);
+}
+
+function portableName(name: string): string {
+  return name
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?![a-z_])/i, "_")
+    .slice(0, 64);
+}
+
+function modalityOf({ mediaType }: MediaPart): Modality {
+  return mediaType.startsWith("image/") ? "image" : mediaType.startsWith("audio/") ? "audio" : "pdf";
+}
+
+function inputParts(part: TextPart | MediaPart, wire: Wire, { info }: Profile): Exchange["input"] {
+  if (part.type === "text") return isBlank(part.text) ? [] : [part];
+  if (info.modalities.includes(modalityOf(part)) && wire.media.test(part.mediaType)) return [part];
+  return [{ type: "text", text: `[${part.name ?? "A file"} is not shown: this model cannot take ${part.mediaType}.]` }];
+}
+
+function replyParts(reply: AssistantMessage, signed: boolean): Exchange["reply"] {
+  const parts: Exchange["reply"] = signed ? reply.content : reply.content.map(({ replay: _replay, ...part }) => part);
+  return parts.filter(
+    (part) => part.type === "tool_call" || part.replay || (part.type === "text" && !isBlank(part.text)),
+  );
+}
+
+/** `messages` are a replayed reply and all up to the next one. `signed` keeps its reasoning and signatures. */
+export function toExchange(messages: readonly Message[], wire: Wire, profile: Profile, signed: boolean): Exchange {
+  const [first] = messages;
+  const reply = first?.role === "assistant" && isReplayed(first) ? replyParts(first, signed) : [];
+  const acceptedId = profile.options.short_call_ids ? /^[a-z0-9]{9}$/i : wire.callId;
+  const results: CallResult[] = [];
+  const input: Exchange["input"] = [];
+
+  for (const [index, part] of reply.entries()) {
+    if (part.type !== "tool_call") continue;
+    const result = messages.filter((message) => message.role === "tool").find(({ callId }) => callId === part.id);
+    const call = {
+      ...part,
+      id: acceptedId.test(part.id) ? part.id : portableId(part.id),
+      name: portableName(part.name),
+    };
+    const output = result?.output ?? "The call was interrupted, and its effects are unknown.";
+    reply[index] = call;
+    results.push({ call, ok: result?.ok ?? false, output: isBlank(output) ? "(no output)" : output });
+    input.push(...(result?.media ?? []));
+  }
+  for (const message of messages) if (message.role === "user") input.push(...message.content);
+
+  const sendable = input.flatMap((part) => inputParts(part, wire, profile));
+  // A conversation opens with the user, and what the user said is never nothing.
+  const speaks = reply.length === 0 || (results.length === 0 && messages.some(({ role }) => role === "user"));
+  if (speaks && sendable.length === 0) sendable.push({ type: "text", text: "Continue." });
+  return { reply, results, input: sendable };
+}
+
+export function joinedText(parts: readonly (Exchange["reply"] | Exchange["input"])[number][], separator = ""): string {
+  return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join(separator);
+}
+
+export function dataUrl({ mediaType, data }: MediaPart): string {
+  return `data:${mediaType};base64,${data}`;
+}

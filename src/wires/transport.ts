@@ -1,0 +1,105 @@
+/** Sends one request and reads its reply, within the time limits. */
+import type { Settings } from "../config/settings.ts";
+import type { ModelRequest } from "../models/model.ts";
+import type { Profile } from "../models/profile.ts";
+import { AgentError, messageOf } from "../protocol/failure.ts";
+import { httpRequest, readStart } from "../system/http.ts";
+import type { Draft } from "./draft.ts";
+import { httpFailure } from "./errors.ts";
+import { ReplyStream } from "./stream.ts";
+import type { Wire } from "./wire.ts";
+
+const LONGEST_ERROR_BYTES = 64 * 1024;
+
+/** Aborts when the caller does, or when the server has been silent for too long. */
+class Watchdog {
+  readonly #controller = new AbortController();
+  readonly signal = this.#controller.signal;
+  readonly #limits: Settings["config"]["network"];
+  readonly #outer: AbortSignal;
+  readonly #relay = (): void => this.#controller.abort(this.#outer.reason);
+  #timer: Timer | undefined;
+
+  constructor(limits: Settings["config"]["network"], outer: AbortSignal) {
+    outer.throwIfAborted();
+    this.#limits = limits;
+    this.#outer = outer;
+    outer.addEventListener("abort", this.#relay);
+  }
+
+  start(limit: "first_token_timeout" | "idle_timeout"): void {
+    const seconds = this.#limits[limit];
+    const expire = (): void => {
+      const message = `The server sent nothing for ${seconds} seconds (network.${limit}).`;
+      this.#controller.abort(new AgentError("timeout", message, { retryable: true }));
+    };
+    this.#timer = setTimeout(expire, seconds * 1000);
+  }
+
+  pause(): void {
+    clearTimeout(this.#timer);
+  }
+
+  end(): void {
+    this.pause();
+    this.#outer.removeEventListener("abort", this.#relay);
+  }
+}
+
+export interface Transfer {
+  settings: Settings;
+  wire: Wire;
+  profile: Profile;
+  request: ModelRequest;
+  body: string;
+  draft: Draft;
+}
+
+async function post({ settings, wire, profile, body }: Transfer, signal: AbortSignal): Promise<Response> {
+  const headers = { "content-type": "application/json", ...wire.headers(profile), ...profile.headers };
+  // A redirect would carry the key and the conversation to an address that nobody configured.
+  const response = await httpRequest(settings, wire.url(profile), {
+    method: "POST",
+    headers,
+    body,
+    signal,
+    redirect: "manual",
+  });
+  if (response.ok) return response;
+  const moved = response.headers.get("location");
+  const text = await readStart(response, LONGEST_ERROR_BYTES).catch(() => "");
+  throw httpFailure(response.status, response.headers, moved ? `The address redirects to ${moved}.` : text);
+}
+
+async function readReply(response: Response, { wire, draft, request }: Transfer, watchdog: Watchdog): Promise<void> {
+  const stream = new ReplyStream(wire, draft);
+  const reader = (response.body ?? new Blob().stream()).getReader();
+  const lost = (error: unknown): never => {
+    watchdog.signal.throwIfAborted();
+    throw new AgentError("network", `The connection broke: ${messageOf(error)}`, { retryable: true });
+  };
+  try {
+    while (!draft.closed) {
+      const { value } = await reader.read().catch(lost);
+      if (!value) break;
+      watchdog.pause();
+      stream.push(value);
+      await request.onDeltas(draft.takeDeltas());
+      // Headers and pings come at once from servers that then take minutes over the prompt.
+      watchdog.start(draft.parts.length > 0 ? "idle_timeout" : "first_token_timeout");
+    }
+    stream.end();
+  } finally {
+    void reader.cancel().catch(() => {});
+  }
+}
+
+export async function transfer(parts: Transfer): Promise<void> {
+  const watchdog = new Watchdog(parts.settings.config.network, parts.request.signal);
+  watchdog.start("first_token_timeout");
+  try {
+    await readReply(await post(parts, watchdog.signal), parts, watchdog);
+  } finally {
+    watchdog.end();
+  }
+}

@@ -1,0 +1,39 @@
+import type { ModelRequest } from "../models/model.ts";
+import type { Endpoint, Profile } from "../models/profile.ts";
+import type { Draft } from "./draft.ts";
+import type { Exchange } from "./history.ts";
+
+/** One API: it writes requests and reads streams. Sending, waiting and classifying failures are common to all. */
+export interface Wire {
+  framing: "sse" | "lines";
+  /** Call ids that the API takes. Others are rewritten. */
+  callId: RegExp;
+  /** Media types that the API can carry. */
+  media: RegExp;
+  url(profile: Profile): string;
+  headers(profile: Profile): Record<string, string>;
+  /** The field of the body that lists the conversation. */
+  listField: string;
+  /** The rest of the body. */
+  fields(request: ModelRequest, profile: Profile): object;
+  /** What opens the list, where the system prompt is a part of it. */
+  opening?(system: string, profile: Profile): object;
+  /** The list's items for one exchange. The newest exchange takes the cache mark. */
+  items(exchange: Exchange, profile: Profile, newest: boolean): object[];
+  /** Makes the function that takes each event of one reply. It throws the failures that the stream reports. */
+  reader(draft: Draft): (event: never) => void;
+}
+
+export function keyHeaders({ key, keyHeader }: Endpoint, usual = "authorization"): Record<string, string> {
+  const name = (keyHeader ?? usual).toLowerCase();
+  return key ? { [name]: name === "authorization" ? `Bearer ${key}` : key } : {};
+}
+
+/** `JSON.stringify`, with U+FFFD for half a surrogate pair, which strict parsers refuse. */
+export function toJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\(?:ud[89a-f][0-9a-f]{2}|.)/g, (escape) => (escape.length === 6 ? "\ufffd" : escape));
+}
+
+export const CACHE_MARK = { type: "ephemeral" } as const;
