@@ -1,18 +1,48 @@
 import type { Settings } from "../config/settings.ts";
+import { Redactor } from "../policy/redact.ts";
+import { displayPath } from "../system/paths.ts";
+import { Jobs } from "./jobs.ts";
+import { Ledger } from "./ledger.ts";
+import { excerpt, Outputs } from "./outputs.ts";
+import { resolvePath } from "./resolve.ts";
 
 /** What one agent's tools share between calls. */
 export class Workspace {
   readonly cwd: string;
+  readonly settings: Settings;
+  readonly redactor: Redactor;
+  readonly ledger = new Ledger();
+  readonly outputs: Outputs;
+  readonly jobs: Jobs;
 
   /** Nothing goes into the data directory unless `save` is set. */
-  constructor(settings: Settings, _sessionId: string, _save: boolean) {
+  constructor(settings: Settings, sessionId: string, save: boolean, redactor = new Redactor(settings)) {
     this.cwd = settings.cwd;
+    this.settings = settings;
+    this.redactor = redactor;
+    this.outputs = new Outputs(settings, sessionId, save);
+    this.jobs = new Jobs(this.outputs, redactor);
+  }
+
+  /** The absolute path that a typed one means. Links are not resolved. */
+  resolve(typed: string): string {
+    return resolvePath(this.cwd, this.settings.dirs.home, typed);
+  }
+
+  show(path: string): string {
+    return displayPath(this.cwd, path);
   }
 
   /** Cuts output to `limit` characters. The whole is kept in a file, which the result names. */
   cap(output: string, limit: number): string {
-    return output.slice(0, limit);
+    if (output.length <= limit) return output;
+    const log = this.outputs.open();
+    log.append(output);
+    return excerpt({ start: output, end: output, length: output.length }, log, limit);
   }
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    await this.jobs.stopAll();
+    this.outputs.close();
+  }
 }

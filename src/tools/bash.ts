@@ -1,0 +1,73 @@
+import { existsSync } from "node:fs";
+import type { ToolResult } from "../protocol/messages.ts";
+import { shellArgv, unattended } from "../system/process.ts";
+import type { Job, Outcome } from "../workspace/jobs.ts";
+import { defineTool, type ToolContext } from "./tool.ts";
+
+/** Room that the output leaves for what is said after it. */
+export const REMARK_ROOM = 300;
+/** A background command that fails at once is reported at once. */
+const SETTLE_MS = 150;
+const WANTS_TERMINAL = /\/dev\/tty|terminal (?:is required|prompts disabled)|(?:no|not a) tty|askpass|pinentry|ioctl/i;
+
+type CommandContext = Pick<ToolContext, "workspace" | "signal" | "outputLimit" | "progress"> & {
+  permit: Pick<ToolContext["permit"], "launch">;
+};
+
+function remarks(job: Job, outcome: Outcome, output: string, seconds: number): string[] {
+  const tools = "Use job_output and job_kill.";
+  if (outcome === "interrupted") return ["Interrupted: the command was stopped."];
+  if (outcome === "timeout") return [`Timed out after ${seconds} s and stopped. Raise timeout, or set background.`];
+  if (outcome === "detached") return [`Running in the background as job ${job.id}. ${tools}`];
+  const { exitCode, signal } = job.exit!;
+  const said = job.id
+    ? [job.running ? `What it left running is job ${job.id}. ${tools}` : `Job ${job.id} has ended.`]
+    : [];
+  if (exitCode !== 0) said.push(signal ? `Ended by ${signal}` : `Exit code ${exitCode}`);
+  if (exitCode !== 0 && WANTS_TERMINAL.test(output)) said.push("There is no terminal, so prompts are unavailable.");
+  return said;
+}
+
+export async function runCommand(
+  { command, timeout = 0, background }: { command: string; timeout?: number; background?: boolean },
+  context: CommandContext,
+): Promise<ToolResult> {
+  const { workspace, permit, signal, outputLimit } = context;
+  const { jobs, settings, cwd } = workspace;
+  if (!existsSync(cwd)) throw new Error(`The project directory ${cwd} is gone.`);
+  if (background) jobs.requireRoom();
+  const seconds = timeout > 0 ? timeout : settings.config.shell.timeout;
+  const { argv, env } = permit.launch(shellArgv(command, settings.env));
+  const job = jobs.start(command, { argv, cwd, env: unattended(env) });
+
+  const timeoutMs = background ? SETTLE_MS : seconds * 1000;
+  let outcome = await jobs.watch(job, { timeoutMs, signal, progress: (text) => context.progress(text) });
+  if (background && outcome === "timeout") outcome = "detached";
+  if (outcome === "timeout" || outcome === "interrupted") await job.stop();
+  else if (background || outcome === "detached" || job.running) jobs.keep(job);
+
+  const output = job.output.take(outputLimit - REMARK_ROOM);
+  const said = remarks(job, outcome, output, seconds).map((remark) => `[${remark}]`);
+  const exitCode = job.exit?.exitCode ?? null;
+  return {
+    ok: outcome === "detached" || (outcome === "exited" && exitCode === 0),
+    output: said.length === 0 ? output : [output.trimEnd(), ...said].filter(Boolean).join("\n"),
+    details: { kind: "command", exitCode, job: job.id },
+  };
+}
+
+export const bash = defineTool({
+  name: "bash",
+  description: "Run a shell command. Each call is a new shell at the project root, with no input.",
+  parameters: {
+    type: "object",
+    properties: {
+      command: { type: "string" },
+      timeout: { type: "number", description: "Seconds" },
+      background: { type: "boolean", description: "For servers: do not wait" },
+    },
+    required: ["command"],
+  },
+  effects: ({ command }) => ({ command }),
+  run: runCommand,
+});

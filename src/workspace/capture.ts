@@ -1,0 +1,116 @@
+import type { RedactingStream, Redactor } from "../policy/redact.ts";
+import { head, printable, tail } from "../system/text.ts";
+import { excerpt, type Log, type Outputs } from "./outputs.ts";
+
+/** Characters kept in memory from each end: more than any model is shown. */
+const KEPT = 50_000;
+/** More than is kept, so that a secret which this cuts in half is cut off again. */
+const FLOOD_BYTES = 4 * KEPT + 32_000;
+/** A flood's chunks are garbage at once, and the collector would let tens of megabytes pile up. */
+const COLLECT_EVERY_BYTES = 4_000_000;
+/** A carriage return or an escape sequence that the next chunk may complete. */
+const UNFINISHED = /(?:\r|\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[ -/]*))$/;
+const LONGEST_UNFINISHED = 512;
+
+const clean = (text: string): string => printable(text.replace(/\r+\n?/g, "\n"));
+
+/** A command's output as clean, redacted text, in bounded memory however much there is. */
+export class Capture {
+  /** Hears new text as it comes. */
+  listener: ((text: string) => void) | undefined;
+  readonly #outputs: Outputs;
+  readonly #redactor: Redactor;
+  readonly #redacting: RedactingStream;
+  readonly #decoder = new TextDecoder();
+  #unfinished = "";
+  /** What has not been taken yet. */
+  #unread = { start: "", end: "", length: 0 };
+  #log: Log | undefined;
+  /** Everything so far, until there is a log. */
+  #unlogged = "";
+  /** Once the log is full, only the newest bytes are kept, and they are not decoded until they are taken. */
+  #flood: { chunks: Uint8Array[]; kept: number; dropped: number } | undefined;
+  #uncollected = 0;
+
+  constructor(outputs: Outputs, redactor: Redactor) {
+    this.#outputs = outputs;
+    this.#redactor = redactor;
+    this.#redacting = redactor.stream();
+  }
+
+  push(chunk: Uint8Array): void {
+    if (this.#log?.full) this.#keepNewest(chunk);
+    else this.#decode(chunk);
+    this.#uncollected += chunk.length;
+    if (this.#uncollected < COLLECT_EVERY_BYTES) return;
+    this.#uncollected = 0;
+    Bun.gc(true);
+  }
+
+  #decode(chunk: Uint8Array): void {
+    const text = this.#unfinished + this.#decoder.decode(chunk, { stream: true });
+    this.#unfinished = UNFINISHED.exec(text.slice(-LONGEST_UNFINISHED))?.[0] ?? "";
+    this.#add(this.#redacting.push(clean(text.slice(0, text.length - this.#unfinished.length))));
+  }
+
+  #keepNewest(chunk: Uint8Array): void {
+    const flood = (this.#flood ??= { chunks: [], kept: 0, dropped: 0 });
+    flood.chunks.push(chunk);
+    flood.kept += chunk.length;
+    while (flood.kept - flood.chunks[0]!.length >= FLOOD_BYTES) {
+      const { length } = flood.chunks.shift()!;
+      flood.kept -= length;
+      flood.dropped += length;
+    }
+  }
+
+  #absorbFlood(): void {
+    if (!this.#flood) return;
+    const { chunks, dropped } = this.#flood;
+    this.#flood = undefined;
+    const bytes = Buffer.concat(chunks);
+    if (dropped === 0) return this.#decode(bytes);
+    // What was held back lost its continuation.
+    this.#redacting.end();
+    const text = this.#redactor.text(clean(bytes.toString()));
+    const kept = tail(text, Math.min(KEPT, Math.ceil(text.length / 2)));
+    this.#unread.length += dropped + text.length - kept.length;
+    this.#unread.end = "";
+    this.#add(kept);
+  }
+
+  #add(text: string): void {
+    if (!text) return;
+    const unread = this.#unread;
+    if (unread.start.length < KEPT) unread.start += head(text, KEPT);
+    unread.end += text;
+    if (unread.end.length > 2 * KEPT) unread.end = tail(unread.end, KEPT);
+    unread.length += text.length;
+    if (this.#log) this.#log.append(text);
+    else if ((this.#unlogged += text).length > KEPT) this.#startLog();
+    this.listener?.(text);
+  }
+
+  #startLog(): Log {
+    const log = (this.#log = this.#outputs.open());
+    log.append(this.#unlogged);
+    this.#unlogged = "";
+    return log;
+  }
+
+  /** Releases what was held back, when no more of it is to be expected. */
+  flush(): void {
+    this.#absorbFlood();
+    const rest = clean(this.#unfinished + this.#decoder.decode());
+    this.#unfinished = "";
+    this.#add(this.#redacting.push(rest) + this.#redacting.end());
+  }
+
+  /** What has come since the last time, in at most `limit` characters. */
+  take(limit: number): string {
+    this.#absorbFlood();
+    const unread = this.#unread;
+    this.#unread = { start: "", end: "", length: 0 };
+    return unread.length <= limit ? unread.end : excerpt(unread, this.#log ?? this.#startLog(), limit);
+  }
+}

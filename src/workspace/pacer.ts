@@ -1,0 +1,22 @@
+const SLICE_MS = 20;
+
+/** Lets long synchronous work give way now and then, so that keys, signals and other agents are heard. */
+export class Pacer {
+  readonly #signal: AbortSignal | undefined;
+  #until = performance.now() + SLICE_MS;
+
+  constructor(signal?: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  get due(): boolean {
+    return performance.now() > this.#until;
+  }
+
+  /** Throws if the work has been aborted. */
+  async rest(): Promise<void> {
+    await new Promise(setImmediate);
+    this.#signal?.throwIfAborted();
+    this.#until = performance.now() + SLICE_MS;
+  }
+}
