@@ -1,0 +1,36 @@
+/** Writes server-sent events. The server needs `idleTimeout` above the heartbeat, or off. */
+
+const HEARTBEAT_MS = 15_000;
+
+/** `json` is one line, as `JSON.stringify` writes it. */
+export function frame(json: string, id?: number): string {
+  return id === undefined ? `data: ${json}\n\n` : `id: ${id}\ndata: ${json}\n\n`;
+}
+
+/**
+ * A response that lasts as long as `produce` does. `write` resolves once the client has room for more, and `signal`
+ * aborts when it has gone.
+ */
+export function eventStream(
+  request: Request,
+  produce: (write: (frames: string) => Promise<void>, signal: AbortSignal) => Promise<void>,
+): Response {
+  const body = new ReadableStream({
+    type: "direct",
+    async pull(controller) {
+      const write = async (frames: string): Promise<void> => {
+        await controller.write(frames);
+        await controller.flush();
+      };
+      const comment = (): Promise<void> => write(":\n\n").catch(() => {});
+      const heartbeat = setInterval(() => void comment(), HEARTBEAT_MS);
+      // The first bytes carry the headers out.
+      await comment();
+      // A stream that fails just ends: the status has been sent, and the client reconnects.
+      await produce(write, request.signal).catch(() => {});
+      clearInterval(heartbeat);
+    },
+  });
+  const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
+  return new Response(body, { headers });
+}

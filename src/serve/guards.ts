@@ -1,0 +1,72 @@
+/** The checks that every listener of ours puts a request through. Each throws a `Refusal`. */
+import { AgentError, type FailureCode } from "../protocol/failure.ts";
+import type { Json } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+
+const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
+const IP_ADDRESS = /^(?:\d+(?:\.\d+){3}|\[.*\])$/;
+
+/** A failure that has an HTTP status of its own. */
+export class Refusal extends AgentError {
+  readonly status: number;
+
+  constructor(status: number, code: FailureCode, message: string) {
+    super(code, message, { retryable: status === 429 || status === 503 });
+    this.status = status;
+  }
+}
+
+export interface Callers {
+  /** The address that the server is bound to. Beyond loopback, any IP address is a good Host. */
+  host: string;
+  allowedHosts?: readonly string[];
+  allowedOrigins?: readonly string[];
+}
+
+export const isLoopback = (host: string): boolean => LOOPBACK.test(host) || host === "::1";
+
+/** Keeps web pages out: DNS rebinding shows in the Host, and a cross-site request in the Origin. */
+export function checkCaller({ headers }: Request, { host, allowedHosts = [], allowedOrigins = [] }: Callers): void {
+  const name = (headers.get("host") ?? "").toLowerCase().replace(/:\d+$/, "");
+  const listed = [host, ...allowedHosts].some((allowed) => allowed.toLowerCase() === name);
+  if (!listed && !isLoopback(name) && (isLoopback(host) || !IP_ADDRESS.test(name))) {
+    throw new Refusal(403, "auth", "This Host is not allowed. List it in serve.allowed_hosts.");
+  }
+  const origin = headers.get("origin");
+  if (origin === null || URL.parse(origin)?.host === headers.get("host")) return;
+  if (!allowedOrigins.some((allowed) => URL.parse(allowed)?.origin === origin && origin !== "null")) {
+    throw new Refusal(403, "auth", "This Origin is not allowed. List it in serve.allowed_origins.");
+  }
+}
+
+export function bearerOf({ headers }: Request): string | undefined {
+  return /^bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1];
+}
+
+export function checkBearer(request: Request, token: string): void {
+  // Comparing digests tells a caller who times it nothing about the token.
+  const digest = (text: string): string => Bun.CryptoHasher.hash("sha256", text, "hex");
+  if (digest(bearerOf(request) ?? "") !== digest(token)) {
+    throw new Refusal(401, "auth", 'Send the server\'s token as "Authorization: Bearer TOKEN".');
+  }
+}
+
+export function newToken(): string {
+  return crypto.getRandomValues(new Uint8Array(32)).toHex();
+}
+
+/** The body as JSON; an empty one is `{}`. It stops reading at the limit. */
+export async function readJson(request: Request, limitBytes: number): Promise<Json> {
+  const tooLarge = (): Refusal => new Refusal(413, "usage", `The body is over the limit of ${limitBytes} bytes.`);
+  if (Number(request.headers.get("content-length")) > limitBytes) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of request.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > limitBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  const value = parseJson(new TextDecoder().decode(Buffer.concat(chunks)).trim() || "{}");
+  if (value === undefined) throw new Refusal(400, "usage", "The body is not valid JSON.");
+  return value;
+}
