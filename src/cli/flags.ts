@@ -6,6 +6,7 @@ export const GLOBAL_FLAGS: Flags = {
   model: { value: "VENDOR/MODEL", short: "m", setting: "model", summary: "The model, with @EFFORT if wanted" },
   mode: { value: "MODE", choices: MODES, setting: "mode", summary: "What runs without asking" },
   set: { value: "KEY=VALUE", multiple: true, summary: "Set a config key for this run" },
+  store: { value: "STORE", setting: "store", summary: "Keep sessions in a directory, sqlite:FILE or postgres://…" },
   trust: { summary: "Trust this project's config, hooks and servers for this run" },
   "safe-mode": { summary: "Turn all customisation off" },
   help: { short: "h", summary: "Show this help" },

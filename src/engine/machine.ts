@@ -25,7 +25,8 @@ async function emptyInbox(agent: Agent): Promise<void> {
   for (let message = agent.inbox.shift(); message; message = agent.inbox.shift()) await record(agent, message);
 }
 
-async function objection(agent: Agent, turn: Turn): Promise<string | undefined> {
+/** The first stage that is not content with the answer says why. */
+export async function objection(agent: Agent, turn: Turn): Promise<string | undefined> {
   for (const stage of agent.stages) {
     const text = await stage.beforeStop?.(turn);
     if (text !== undefined) return text;

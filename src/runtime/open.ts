@@ -9,12 +9,15 @@ import { openStore } from "../strand/open-store.ts";
 import type { Store } from "../strand/store.ts";
 import { Strand } from "../strand/strand.ts";
 import { resolveId } from "../strand/tree.ts";
+import { repositoryRoot } from "../system/paths.ts";
 import { FEATURES } from "./features.ts";
 import { Session, type FeatureMaker } from "./session.ts";
 
 export interface OpenOptions {
   /** `latest`, or the start of an id. */
   resume?: string;
+  /** The id of a new session. */
+  id?: string;
   /** Whether the client answers approvals and questions. Otherwise they are denied at once. */
   interactive: boolean;
   /** False keeps the session in memory. A resumed one then goes on as a copy. */
@@ -38,10 +41,10 @@ async function copyToMemory(store: Store, id: string): Promise<Store> {
 async function openStrand(
   store: Store,
   cwd: string,
-  { resume, save }: OpenOptions,
+  { resume, save, id: newId }: OpenOptions,
   notices: string[],
 ): Promise<Strand> {
-  if (resume === undefined) return Strand.begin(save === false ? new MemoryStore() : store, { cwd });
+  if (resume === undefined) return Strand.begin(save === false ? new MemoryStore() : store, { cwd, id: newId });
   const id = await resolveId(store, resume, cwd);
   const strand = await Strand.resume(save === false ? await copyToMemory(store, id) : store, id, (message) =>
     notices.push(message),
@@ -105,7 +108,7 @@ export interface ChildOptions {
 
 /** A child agent: the same machine and gate, on a strand of its own. It is closed with its parent at the latest. */
 export async function openChild(parent: Session, spec: AgentSpec, options: ChildOptions = {}): Promise<Session> {
-  const settings = spec.cwd ? { ...parent.settings, cwd: spec.cwd, root: spec.cwd } : parent.settings;
+  const settings = spec.cwd ? { ...parent.settings, cwd: spec.cwd, root: repositoryRoot(spec.cwd) } : parent.settings;
   const store = options.save === false ? new MemoryStore() : parent.strand.store;
   const strand = options.resume
     ? await Strand.resume(store, options.resume, (message) => parent.notice(message))

@@ -9,7 +9,7 @@ import { stricterMode, type AgentSpec, type Mode } from "../protocol/agents.ts";
 import { COMMANDS, type Client, type Command, type Listener, type Replies } from "../protocol/commands.ts";
 import type { EventBody } from "../protocol/events.ts";
 import { AgentError } from "../protocol/failure.ts";
-import { isObject, type JsonObject } from "../protocol/json.ts";
+import { isObject } from "../protocol/json.ts";
 import { userMessage, type UserMessage } from "../protocol/messages.ts";
 import type { Strand } from "../strand/strand.ts";
 import { conform } from "../system/conform.ts";
@@ -24,6 +24,14 @@ import { Requests, type Request, type ResponseTo } from "./requests.ts";
 import { Turns } from "./turns.ts";
 
 export type FeatureMaker = (session: Session) => Feature;
+
+/** A command from outside, checked against its schema. */
+export function checkCommand(command: unknown): Command {
+  if (!isObject(command) || typeof command.type !== "string" || !Object.hasOwn(COMMANDS, command.type)) {
+    throw new AgentError("usage", `A command is an object whose type is one of: ${Object.keys(COMMANDS).join(", ")}.`);
+  }
+  return conform(COMMANDS[command.type as Command["type"]], command) as Command;
+}
 
 export interface SessionParts {
   settings: Settings;
@@ -71,7 +79,7 @@ export class Session implements Agent, Client {
     this.root = parent?.root ?? this;
     this.redactor = parent?.redactor ?? new Redactor(settings);
     this.requests = parent?.requests ?? new Requests();
-    this.workspace = new Workspace(settings, strand.id, parts.save);
+    this.workspace = new Workspace(settings, strand.id, parts.save, this.redactor);
     const remembered = (key: string): unknown => (setForThisRun(settings, key) ? undefined : strand.state[key]);
     this.#chosenMode = remembered("mode") as Mode | undefined;
     this.#selector =
@@ -185,10 +193,10 @@ export class Session implements Agent, Client {
 
   async send<Sent extends Command>(command: Sent): Promise<Replies[Sent["type"]]> {
     if (this.#closing) throw new AgentError("closed", "The session is closed.");
-    const type = isObject(command) && Object.hasOwn(COMMANDS, command.type) ? command.type : undefined;
-    const handler = type && this.features.find((feature) => feature.handlers?.[type])?.handlers?.[type];
-    if (!handler) throw new AgentError("usage", `The commands are: ${Object.keys(COMMANDS).join(", ")}.`);
-    return (await handler(conform(COMMANDS[type], command as JsonObject) as never)) as Replies[Sent["type"]];
+    const checked = checkCommand(command);
+    const handler = this.features.find((feature) => feature.handlers?.[checked.type])?.handlers?.[checked.type];
+    if (!handler) throw new AgentError("unsupported", `This session does not take "${checked.type}".`);
+    return (await handler(checked as never)) as Replies[Sent["type"]];
   }
 
   /** Ends the running turn and everything that the session started, and frees the strand. */

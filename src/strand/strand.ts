@@ -25,15 +25,8 @@ export class Strand {
 
   /** Nothing is stored before `save` or the first entry, so a session that is only opened leaves no trace. */
   static begin(store: Store, fields: Pick<StrandHeader, "cwd"> & Partial<StrandHeader>): Strand {
-    const id = crypto.randomUUID();
-    return new Strand(store, {
-      format: "strand",
-      version: STRAND_VERSION,
-      id,
-      created: Date.now(),
-      title: "",
-      ...fields,
-    });
+    const { id = crypto.randomUUID(), title = "", ...rest } = fields;
+    return new Strand(store, { format: "strand", version: STRAND_VERSION, id, created: Date.now(), title, ...rest });
   }
 
   /** Claims a stored strand, and closes whatever its last writer left unfinished. */

@@ -1,9 +1,9 @@
 /** Kernel file locks. They end with the process that holds them, so none is ever stale. */
-import { dlopen } from "bun:ffi";
 import { closeSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { AgentError } from "../protocol/failure.ts";
 import { makePrivateDirectory } from "./files.ts";
+import { libc } from "./libc.ts";
 
 const EXCLUSIVE_NONBLOCKING = 2 | 4;
 const WAIT_LIMIT_MS = 10_000;
@@ -12,9 +12,7 @@ let flock: ((descriptor: number, operation: number) => number) | undefined;
 
 /** Takes the lock on an open file, until it is closed. False if another holder has it. */
 export function tryLock(descriptor: number): boolean {
-  // musl's loader answers to glibc's name too.
-  const library = process.platform === "darwin" ? "libSystem.B.dylib" : "libc.so.6";
-  flock ??= dlopen(library, { flock: { args: ["i32", "i32"], returns: "i32" } }).symbols.flock;
+  flock ??= libc({ flock: { args: ["i32", "i32"], returns: "i32" } }).flock;
   return flock(descriptor, EXCLUSIVE_NONBLOCKING) === 0;
 }
 
