@@ -1,14 +1,51 @@
-import type { Directories } from "../system/paths.ts";
+import { rmSync } from "node:fs";
+import { join, relative } from "node:path";
+import { isObject } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+import { readText, writeAtomically } from "../system/files.ts";
+import { projectKey, type Directories } from "../system/paths.ts";
 
+const TRUST_VERSION = 1;
+
+export function digest(content: string | Uint8Array): string {
+  return Bun.CryptoHasher.hash("sha256", content, "hex");
+}
+
+/** Which of a project's files may run programs or widen authority. Trust is in their content, so a change ends it. */
 export class Trust {
+  /** Every path that `covers` was asked about. */
+  readonly consulted = new Set<string>();
+  readonly #file: string;
+  readonly #root: string;
   readonly #forThisRun: boolean;
 
-  constructor(_dirs: Directories, _root: string, forThisRun: boolean) {
+  constructor(dirs: Directories, root: string, forThisRun: boolean) {
+    this.#file = join(dirs.data, "trust", `${projectKey(root)}.json`);
+    this.#root = root;
     this.#forThisRun = forThisRun;
   }
 
-  /** Whether the user trusts this project file with exactly this content. */
-  covers(_path: string, _content: string | Uint8Array): boolean {
-    return this.#forThisRun;
+  /** Whether the user trusts this project file with exactly this content: its bytes, or what `readText` gives. */
+  covers(path: string, content: string | Uint8Array): boolean {
+    this.consulted.add(path);
+    if (this.#forThisRun) return true;
+    const stored = parseJson(readText(this.#file) ?? "");
+    if (!isObject(stored) || stored.version !== TRUST_VERSION || stored.root !== this.#root) return false;
+    const digests = isObject(stored.files) ? stored.files[relative(this.#root, path)] : undefined;
+    return Array.isArray(digests) && digests.includes(digest(content));
+  }
+
+  /** Trusts these contents, by path, in place of whatever was trusted before. */
+  grant(contents: ReadonlyMap<string, Uint8Array>): void {
+    const files = [...contents].map(([path, bytes]) => [
+      relative(this.#root, path),
+      [...new Set([digest(bytes), digest(new TextDecoder().decode(bytes))])],
+    ]);
+    const stored = { version: TRUST_VERSION, root: this.#root, files: Object.fromEntries(files) };
+    writeAtomically(this.#file, JSON.stringify(stored));
+  }
+
+  revoke(): void {
+    rmSync(this.#file, { force: true });
   }
 }

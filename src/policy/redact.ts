@@ -1,4 +1,7 @@
 import type { Settings } from "../config/settings.ts";
+import { AgentError } from "../protocol/failure.ts";
+import { knownSecrets } from "./environment.ts";
+import { KEY_BEGINS, OPEN_VALUE, scanSecrets, TOKEN_PREFIXES, type Secret } from "./secrets.ts";
 
 export interface RedactingStream {
   /** What is safe to pass on. Text that could be the start of a secret is held back. */
@@ -6,19 +9,145 @@ export interface RedactingStream {
   end(): string;
 }
 
+const MASK = /\[REDACTED:[a-z-]+:[\da-f]{4}\]/g;
+/** Enough of what was passed on to hold the name before a value. */
+const CONTEXT_LENGTH = 80;
+const MOST_HELD = 16_384;
+
+/** The tag tells the secrets of one file apart, and is too short to give one away. */
+function maskOf(text: string, { kind, start, end }: Secret): string {
+  const tag = Bun.hash.crc32(text.slice(start, end)) & 0xffff;
+  return `[REDACTED:${kind}:${tag.toString(16).padStart(4, "0")}]`;
+}
+
+/** `text` from `from` to `to`, with masks in place of `secrets`. */
+function masked(text: string, secrets: readonly Secret[], from: number, to: number): string {
+  let result = "";
+  for (const secret of secrets) {
+    if (secret.end <= from || secret.start >= to) continue;
+    result += text.slice(from, Math.max(from, secret.start)) + maskOf(text, secret);
+    from = secret.end;
+  }
+  return result + text.slice(from, to);
+}
+
+export function firstMask(text: string): string | undefined {
+  return text.match(MASK)?.[0];
+}
+
+const isVisibleAscii = (code: number): boolean => code > 32 && code < 127;
+
+class Stream implements RedactingStream {
+  readonly #known: readonly string[];
+  /** What was passed on last, then what is held back. */
+  #text = "";
+  #passed = 0;
+
+  constructor(known: readonly string[]) {
+    this.#known = known;
+  }
+
+  /** Where the end of the text begins to look like the start of a secret. */
+  #undecided(text: string, floor: number): number {
+    let word = text.length;
+    while (word > floor && isVisibleAscii(text.charCodeAt(word - 1))) word--;
+    let cut = word < text.length ? this.#undecidedInWord(text, word) : text.length;
+    for (const value of this.#known) {
+      const first = value[0]!;
+      for (let at = text.indexOf(first, Math.max(floor, text.length - value.length + 1)); at >= 0 && at < cut;) {
+        // Ordinary words end in any letter: a few are worth holding only at the start of a word.
+        const likely = text.length - at > 3 || !/[a-z]/i.test(text.charAt(at - 1));
+        if (likely && value.startsWith(text.slice(at))) cut = at;
+        else at = text.indexOf(first, at + 1);
+      }
+    }
+    const key = text.includes(KEY_BEGINS) ? text.lastIndexOf("-----BEGIN ") : -1;
+    const inKey = key >= 0 && text.length - key < MOST_HELD && !text.includes("-----END", key);
+    return inKey ? Math.min(cut, key) : cut;
+  }
+
+  #undecidedInWord(text: string, word: number): number {
+    if (OPEN_VALUE.test(text.slice(Math.max(0, word - CONTEXT_LENGTH)))) return word;
+    for (const { 0: part, index } of text.slice(word).matchAll(/[A-Za-z\d]+/g)) {
+      const rest = text.slice(word + index, word + index + 32);
+      const begins = (prefix: string): boolean =>
+        prefix[0] === part[0] && (prefix.startsWith(rest) || rest.startsWith(prefix));
+      if (TOKEN_PREFIXES.some(begins)) return word + index;
+    }
+    return text.length;
+  }
+
+  push(chunk: string): string {
+    const text = this.#text + chunk;
+    const from = this.#passed;
+    const undecided = this.#undecided(text, Math.max(from, text.length - MOST_HELD));
+    const secrets = undecided > from ? scanSecrets(text, this.#known) : [];
+    const straddling = secrets.find(({ start, end }) => start < undecided && end > undecided);
+    const cut = Math.max(from, straddling && straddling.start >= from ? straddling.start : undecided);
+    const kept = Math.max(0, Math.min(cut, undecided) - CONTEXT_LENGTH);
+    this.#text = text.slice(kept);
+    this.#passed = cut - kept;
+    return masked(text, secrets, from, cut);
+  }
+
+  end(): string {
+    const text = this.#text;
+    const from = this.#passed;
+    this.#text = "";
+    this.#passed = 0;
+    return from === text.length ? "" : masked(text, scanSecrets(text, this.#known), from, text.length);
+  }
+}
+
+/** Replaces secrets with masks such as `[REDACTED:github-token:3f9a]`. */
 export class Redactor {
-  constructor(_settings: Settings) {}
+  readonly #known: readonly string[];
+
+  constructor(settings: Settings) {
+    this.#known = knownSecrets(settings);
+  }
+
+  /** Kinds and positions, the values of the environment's credentials included. */
+  scan(text: string): Secret[] {
+    return scanSecrets(text, this.#known);
+  }
 
   text(text: string): string {
-    return text;
+    const secrets = this.scan(text);
+    return secrets.length === 0 ? text : masked(text, secrets, 0, text.length);
   }
 
   /** Redacts every string in a JSON value. It returns the same object if nothing was found. */
   json<Value>(value: Value): Value {
-    return value;
+    if (typeof value === "string") return this.text(value) as Value;
+    if (typeof value !== "object" || value === null) return value;
+    let copy: Value | undefined;
+    for (const key in value) {
+      const redacted = this.json(value[key]);
+      if (Object.is(redacted, value[key])) continue;
+      copy ??= (Array.isArray(value) ? [...value] : { ...value }) as Value;
+      copy[key] = redacted;
+    }
+    return copy ?? value;
   }
 
   stream(): RedactingStream {
-    return { push: (chunk) => chunk, end: () => "" };
+    return new Stream(this.#known);
+  }
+
+  /**
+   * For text that is to be written to a file, or matched in it: puts back the secrets that `file`, its present
+   * content, holds. It throws if a mask stands for none of them, so a secret never moves to another file.
+   */
+  unmask(text: string, file: string): string {
+    if (!firstMask(text)) return text;
+    const values = Map.groupBy(this.scan(file), (secret) => maskOf(file, secret));
+    return text.replace(MASK, (mask) => {
+      const candidates = new Set(values.get(mask)?.map(({ start, end }) => file.slice(start, end)));
+      if (candidates.size === 1) return [...candidates][0]!;
+      if (candidates.size === 0 && file.includes(mask)) return mask;
+      const advice = "Leave the secret's line as it is, or refer to the secret by a variable.";
+      throw new AgentError("usage", `${mask} hides a secret that cannot be put back in this file. ${advice}`);
+    });
   }
 }

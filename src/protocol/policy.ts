@@ -1,3 +1,33 @@
-export const POLICY_COMMANDS = {} as const;
+const STRING = { type: "string" } as const;
 
-export interface PolicyReplies {}
+export const POLICY_COMMANDS = {
+  trust_status: { description: "The project's files that do nothing until they are trusted.", properties: {} },
+  trust: {
+    description: "Trusts the files that `trust_status` listed. Config and servers take effect in the next session.",
+    properties: { digest: { type: "string", description: "From `trust_status`; it fails if a file has changed." } },
+    required: ["digest"],
+  },
+  grants: { description: "What the user has allowed for this session or always.", properties: {} },
+  revoke: { description: "Takes a grant back.", properties: { rule: STRING }, required: ["rule"] },
+} as const;
+
+export interface TrustStatus {
+  root: string;
+  /** `does` says, a line each, what the file would run or change. */
+  files: { path: string; trusted: boolean; does: string[] }[];
+  /** Stands for the content of all the files. */
+  digest: string;
+}
+
+export interface Grant {
+  /** Such as `bash(npm test*)`. */
+  rule: string;
+  scope: "session" | "always";
+}
+
+export interface PolicyReplies {
+  trust_status: TrustStatus;
+  trust: null;
+  grants: { grants: Grant[] };
+  revoke: null;
+}

@@ -1,1 +1,41 @@
-export const policySections = {};
+import * as v from "valibot";
+import { choice, described, list, seconds, section } from "../fields.ts";
+
+/** From least to most confined. */
+export const SANDBOX_MODES = ["off", "fs", "strict"] as const;
+export type SandboxMode = (typeof SANDBOX_MODES)[number];
+
+export const HOOK_EVENTS = ["pre_tool_use", "post_tool_use", "session_start", "prompt", "stop"] as const;
+export const RULE_SYNTAX = /^\s*([^\s()]+)\s*(?:\(([^]+)\))?\s*$/;
+
+const text = v.pipe(v.string(), v.nonEmpty("it must not be empty"));
+
+export const ruleSchema = v.strictObject({
+  tool: described("A tool's name; * matches anything.", text),
+  pattern: described("A command, path or URL; * matches anything.", v.optional(text)),
+  verdict: choice(["allow", "ask", "deny"]),
+});
+
+export const hookSchema = v.strictObject({
+  event: choice(HOOK_EVENTS),
+  command: described("A shell command. It gets the event as JSON on standard input.", text),
+  tool: described("Only for these tools; * matches anything and | separates names.", v.optional(text)),
+  timeout: described("Seconds.", v.optional(seconds, 60)),
+});
+
+export const policySections = {
+  rules: described("The first match wins, before the mode.", list(ruleSchema)),
+  allow: described(
+    "Calls that run without asking, such as bash(npm test*).",
+    list(v.pipe(v.string(), v.regex(RULE_SYNTAX, "write it as TOOL or TOOL(PATTERN), such as bash(npm test*)"))),
+  ),
+  hooks: list(hookSchema),
+  sandbox: section({
+    mode: described("fs confines writes; strict closes the network too.", v.optional(choice(SANDBOX_MODES), "off")),
+    env_pass: described("Credential variables that commands may see. A project cannot set it.", list(text)),
+    writable: described("More directories that a sandboxed command may write to.", list(text)),
+  }),
+  auto: section({
+    classifier: described("A model that may approve leaving the sandbox in auto mode.", v.optional(text)),
+  }),
+};

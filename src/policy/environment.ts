@@ -1,0 +1,55 @@
+import type { Settings } from "../config/settings.ts";
+import { isObject, type Json } from "../protocol/json.ts";
+import type { Environment } from "../system/paths.ts";
+import { scanSecrets } from "./secrets.ts";
+
+const CREDENTIAL_NAME =
+  /(?:^|_)(?:KEYS?|PAT|PASS|AUTH|CREDS|COOKIE|JWT|DSN|BEARER)(?:_?\d*$|_ID$)|(?:API|ACCESS|PRIVATE)_?KEY|TOKEN(?![A-Z])|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|._PWD$|^OP_SESSION|^BW_SESSION|_CUSTOM_HEADERS$/i;
+/** Settings about a credential, and git's own way of passing config. */
+const ABOUT_A_CREDENTIAL = /_(?:FILE|PATH|DIR|TTL|LIMIT|HELPER|STORE)$|^GIT_CONFIG_KEY_\d+$/i;
+/** A proxy's address may hold a password, and nothing reaches the network without it. */
+const PROXY = /_proxy$/i;
+const SHORTEST_SECRET = 8;
+const NOT_A_SECRET = /^(?:[/~]\S*\/|[\d.]+$|[a-z]{1,15}$|[A-Z]{1,15}$)/;
+
+/** The variables that config names as holding a key, as `key_env` does. */
+function namedInConfig(value: Json | undefined): string[] {
+  if (Array.isArray(value)) return value.flatMap(namedInConfig);
+  if (!isObject(value)) return [];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    key.endsWith("_env") && typeof inner === "string" ? [inner] : namedInConfig(inner),
+  );
+}
+
+function credentialNames({ env, layers }: Settings): string[] {
+  const named = layers.flatMap(({ values }) => namedInConfig(values));
+  const shaped = (name: string): boolean => CREDENTIAL_NAME.test(name) && !ABOUT_A_CREDENTIAL.test(name);
+  return Object.keys(env).filter((name) => named.includes(name) || shaped(name));
+}
+
+/** The values to mask wherever they turn up. Short or plain ones, such as `ollama`, would mask ordinary text. */
+export function knownSecrets(settings: Settings): string[] {
+  const values = credentialNames(settings).map((name) => settings.env[name]?.trim() ?? "");
+  return [...new Set(values)].filter((value) => value.length >= SHORTEST_SECRET && !NOT_A_SECRET.test(value));
+}
+
+function withoutCredentials(settings: Settings): Environment {
+  const passed = settings.layers.flatMap(({ name, values: { sandbox } }) =>
+    name !== "project" && isObject(sandbox) ? ((sandbox.env_pass as string[] | undefined) ?? []) : [],
+  );
+  const names = credentialNames(settings);
+  const known = knownSecrets(settings);
+  const withheld = (name: string, value: string): boolean =>
+    names.includes(name) || (!PROXY.test(name) && scanSecrets(value, known).length > 0);
+  const variables = Object.entries(settings.env);
+  return Object.fromEntries(variables.filter(([name, value]) => passed.includes(name) || !withheld(name, value ?? "")));
+}
+
+const environments = new WeakMap<Settings, Environment>();
+
+/** The environment for any program that we start: the user's, less the credentials that `env_pass` does not name. */
+export function childEnvironment(settings: Settings): Environment {
+  const environment = environments.get(settings) ?? withoutCredentials(settings);
+  environments.set(settings, environment);
+  return environment;
+}
