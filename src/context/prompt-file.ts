@@ -4,6 +4,7 @@ import { relative } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { isInside } from "../system/paths.ts";
+import { decodeText } from "../workspace/text-file.ts";
 
 const MOST_BYTES = 4_000_000;
 const PRIVATE_PART = /(?:^|\/)\.(?:git\/|env)/;
@@ -26,7 +27,7 @@ export function readPromptBytes(settings: Settings, path: string, scope: Scope):
 }
 
 export function readPromptFile(settings: Settings, path: string, scope: Scope): string {
-  const text = new TextDecoder().decode(readPromptBytes(settings, path, scope));
-  if (text.includes("\0")) throw new AgentError("config", "it is not UTF-8 text");
+  const text = decodeText(readPromptBytes(settings, path, scope));
+  if (text.includes("\0")) throw new AgentError("config", "it is not text");
   return text.replace(/\r\n?/g, "\n");
 }

@@ -1,3 +1,45 @@
-import type { CommandSpec } from "../command.ts";
+import type { CommandSpec, Flags } from "../command.ts";
+import { JSON_FLAG } from "../flags.ts";
 
-export const knowledgeCommands: CommandSpec[] = [];
+const USER_FLAG: Flags = { user: { summary: "For every project, not only this one" } };
+
+export const knowledgeCommands: CommandSpec[] = [
+  {
+    name: "skills",
+    summary: "List skills and commands, or print one",
+    args: "[NAME]",
+    flags: JSON_FLAG,
+    load: async () => (await import("../skills.ts")).listSkills,
+  },
+  {
+    name: "memory",
+    summary: "List what is remembered here",
+    flags: JSON_FLAG,
+    load: async () => (await import("../memory.ts")).list,
+  },
+  {
+    name: "memory add",
+    summary: "Remember a fact",
+    args: "TEXT...",
+    flags: USER_FLAG,
+    load: async () => (await import("../memory.ts")).add,
+  },
+  {
+    name: "memory correct",
+    summary: "Replace a memory, named by its id or part of its text",
+    args: "MEMORY TEXT...",
+    load: async () => (await import("../memory.ts")).correct,
+  },
+  {
+    name: "memory forget",
+    summary: "Forget a memory, named by its id or part of its text",
+    args: "MEMORY...",
+    load: async () => (await import("../memory.ts")).forget,
+  },
+  {
+    name: "memory edit",
+    summary: "Open the memory file in $EDITOR, or print its path",
+    flags: USER_FLAG,
+    load: async () => (await import("../memory.ts")).edit,
+  },
+];

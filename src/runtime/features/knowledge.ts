@@ -1,4 +1,7 @@
 import { conventions } from "../knowledge/conventions.ts";
+import { learning } from "../knowledge/learning.ts";
+import { memory } from "../knowledge/memory.ts";
+import { skills } from "../knowledge/skills.ts";
 import type { FeatureMaker } from "../session.ts";
 
 const unlessSafeMode =
@@ -6,4 +9,4 @@ const unlessSafeMode =
   (session) =>
     session.settings.safeMode ? {} : make(session);
 
-export const knowledgeFeatures: FeatureMaker[] = [conventions].map(unlessSafeMode);
+export const knowledgeFeatures: FeatureMaker[] = [conventions, memory, learning, skills].map(unlessSafeMode);

@@ -1,0 +1,19 @@
+import { findSkills, listSkills, skillText, type Template } from "../../context/skills.ts";
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+import { offers, reported, roomFor } from "./support.ts";
+
+export function skills(session: Session): Feature {
+  const all = (): Template[] => reported(session, findSkills(session.settings));
+  const forModel = (): Template[] => all().filter((skill) => !skill.manual);
+  return {
+    async instructions() {
+      const listed = offers(session, "skill") ? forModel().filter((skill) => skill.source !== "built-in") : [];
+      return { skills: listed.length > 0 ? listSkills(listed, await roomFor(session, "skills")) : "" };
+    },
+    toolGroups: () => [
+      { names: ["skill"], load: async () => [(await import("../../tools/skill.ts")).skillTool(forModel, skillText)] },
+    ],
+    slashCommands: async () => (await import("./slash-commands.ts")).customCommands(session, all()),
+  };
+}

@@ -1,0 +1,85 @@
+import { outputLimit } from "../../context/budget.ts";
+import { findCommands, type Program } from "../../context/commands.ts";
+import { readPromptBytes } from "../../context/prompt-file.ts";
+import { skillText, type Template } from "../../context/skills.ts";
+import { fill, splitWords } from "../../context/template.ts";
+import { execute } from "../../engine/pipeline.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { AgentError, messageOf } from "../../protocol/failure.ts";
+import { displayPath } from "../../system/paths.ts";
+import { runProcess, unattended } from "../../system/process.ts";
+import { tail } from "../../system/text.ts";
+import { bash } from "../../tools/bash.ts";
+import type { SlashCommand } from "../feature.ts";
+import type { Session } from "../session.ts";
+import { reported } from "./support.ts";
+
+/** A shell line in a command's text passes the gate as the model's own would. */
+async function runSnippet(session: Session, turn: Turn, title: string, command: string): Promise<string> {
+  await session.turns.ready(turn, title);
+  const { info } = await session.model();
+  const [id, args] = [`command-${crypto.randomUUID().slice(0, 8)}`, { command }];
+  await session.emit({ type: "tool_start", id, name: bash.name, arguments: session.redactor.json(args) });
+  const call = { id, tool: bash, args, effects: bash.effects(args, session.workspace) };
+  const result = await execute(session, turn, call, info).catch((error: unknown) => ({
+    ok: false,
+    output: `[Not run: ${messageOf(error)}]`,
+  }));
+  const output = session.workspace.cap(session.redactor.text(result.output), outputLimit(info));
+  await session.emit({ type: "tool_end", id, name: bash.name, ok: result.ok, output });
+  turn.signal.throwIfAborted();
+  return output.trimEnd();
+}
+
+function fromTemplate(session: Session, template: Template, positional: boolean): SlashCommand {
+  const { name, description, usage, body } = template;
+  return {
+    name,
+    description,
+    usage,
+    async run(argument, turn) {
+      const shell = (command: string): Promise<string> => runSnippet(session, turn, `/${name} ${argument}`, command);
+      return { prompt: await fill(body, { argument, positional, shell }) };
+    },
+  };
+}
+
+function fromProgram({ settings }: Session, { name, description, path, source }: Program): SlashCommand {
+  const shown = displayPath(settings.cwd, path);
+  return {
+    name,
+    description,
+    async run(argument, { signal }) {
+      if (source === "project" && !settings.trust.covers(path, readPromptBytes(settings, path, source))) {
+        throw new AgentError(
+          "config",
+          `${shown} is a program, and is not trusted. Run "agent trust", or pass --trust.`,
+        );
+      }
+      const { exitCode, stdout, stderr, timedOut, truncated } = await runProcess({
+        argv: [path, ...splitWords(argument)],
+        cwd: settings.cwd,
+        env: { ...unattended(settings.env), ARGUMENTS: argument },
+        timeoutMs: settings.config.shell.timeout * 1000,
+        signal,
+      });
+      if (exitCode === 0 && stdout.trim() && !truncated) return { prompt: stdout.trim() };
+      const amount = truncated ? "printed too much" : "printed no prompt";
+      const failure = timedOut ? "timed out" : exitCode === 0 ? amount : `failed (exit code ${exitCode})`;
+      throw new AgentError("usage", `${shown} ${failure}. ${tail(stderr, 2000)}`.trim());
+    },
+  };
+}
+
+/** A skill is `/skill:name`. The user's own are also `/name`, unless a command has that name. */
+export function customCommands(session: Session, skills: readonly Template[]): SlashCommand[] {
+  const commands = reported(session, findCommands(session.settings)).map((command) =>
+    "body" in command ? fromTemplate(session, command, true) : fromProgram(session, command),
+  );
+  for (const skill of skills) {
+    const command = fromTemplate(session, { ...skill, body: skillText(skill) }, skill.usage !== undefined);
+    if (skill.source !== "built-in" && !commands.some(({ name }) => name === skill.name)) commands.push(command);
+    commands.push({ ...command, name: `skill:${skill.name}` });
+  }
+  return commands;
+}
