@@ -10,7 +10,7 @@ import type { Session } from "./session.ts";
 
 const MOST_QUEUED = 100;
 const TITLE_LENGTH = 100;
-const SLASH_COMMAND = /^\/([\w:.-]+)(?:\s+([^]*))?$/;
+const SLASH_COMMAND = /^\/([\p{L}\p{M}\p{N}_:.-]+)(?:\s+([^]*))?$/u;
 
 /** A session's turns: one at a time, with steering that joins the running one and follow-ups that wait for it. */
 export class Turns {
@@ -126,6 +126,7 @@ export class Turns {
       const command = (await feature.slashCommands?.())?.find((candidate) => candidate.name === name);
       if (command) return command.run(argument, turn);
     }
+    if (name?.startsWith("skill:")) throw new AgentError("usage", `There is no /${name}. "agent skills" lists them.`);
     // A prompt may well begin with a path, such as /tmp.
     return { prompt: text };
   }

@@ -31,14 +31,17 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Insertions, deletions, replacements and swaps of neighbours each count as one. */
 export function editDistance(a: string, b: string): number {
+  let earlier: number[] = [];
   let row = Array.from({ length: b.length + 1 }, (_, column) => column);
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1];
     for (let j = 0; j < b.length; j++) {
-      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + (a[i] === b[j] ? 0 : 1)));
+      const swapped = i > 0 && j > 0 && a[i] === b[j - 1] && a[i - 1] === b[j] ? earlier[j - 1]! + 1 : Infinity;
+      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + (a[i] === b[j] ? 0 : 1), swapped));
     }
-    row = next;
+    [earlier, row] = [row, next];
   }
   return row[b.length]!;
 }
@@ -47,7 +50,8 @@ export function editDistance(a: string, b: string): number {
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
   const typed = head(word, 64).toLowerCase();
   const distance = (candidate: string): number => editDistance(typed, candidate.toLowerCase());
-  return candidates.toSorted((a, b) => distance(a) - distance(b))[0];
+  const lengthGap = (candidate: string): number => Math.abs(candidate.length - typed.length);
+  return candidates.toSorted((a, b) => distance(a) - distance(b) || lengthGap(a) - lengthGap(b))[0];
 }
 
 /** The same for `Accept_Edits`, `accept-edits` and `acceptEdits`. */

@@ -1,6 +1,7 @@
 /** The session's whole branch, for a model that has lost part of it to a compaction. */
 import type { Entry } from "../protocol/entries.ts";
 import { AgentError } from "../protocol/failure.ts";
+import { callsOf } from "../protocol/messages.ts";
 import { transcribe } from "../strand/transcribe.ts";
 import { head, oneLine } from "../system/text.ts";
 import { defineTool, type Tool } from "./tool.ts";
@@ -10,6 +11,22 @@ const EXCERPT_LENGTH = 240;
 
 type History = () => Promise<Entry[]>;
 
+/** Every message as text, except for these tools' own calls and results: a search would find itself. */
+function searchable(entries: readonly Entry[]): { id: number; text: string }[] {
+  const ownCalls = new Set<string>();
+  return entries.flatMap((entry) => {
+    if (entry.kind !== "message") return [];
+    const { message } = entry;
+    const calls = message.role === "assistant" ? callsOf(message) : [];
+    const own = calls.filter((call) =>
+      /history_(?:search|read)/.test(JSON.stringify([call.name, call.arguments.name])),
+    );
+    for (const { id } of own) ownCalls.add(id);
+    const skipped = own.length > 0 || (message.role === "tool" && ownCalls.has(message.callId));
+    return skipped ? [] : [{ id: entry.id, text: transcribe(message) }];
+  });
+}
+
 function search(history: History): Tool {
   return defineTool({
     name: "history_search",
@@ -18,14 +35,12 @@ function search(history: History): Tool {
     effects: () => ({}),
     async run({ query }) {
       const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-      const matches = (await history()).flatMap((entry) => {
-        const text = entry.kind === "message" ? transcribe(entry.message) : "";
+      const matches = searchable(await history()).flatMap(({ id, text }) => {
         const lower = text.toLowerCase();
         const found = words.map((word) => lower.indexOf(word)).filter((index) => index >= 0);
-        // Searches would otherwise find themselves.
-        if (found.length === 0 || /\[(?:call to|result of) (?:use_tool\] \{"name":")?history_/.test(text)) return [];
+        if (found.length === 0) return [];
         const excerpt = oneLine(text.slice(Math.max(0, found[0]! - EXCERPT_LENGTH / 3)).toWellFormed(), EXCERPT_LENGTH);
-        return [{ id: entry.id, score: found.length, excerpt }];
+        return [{ id, score: found.length, excerpt }];
       });
       const best = matches.sort((a, b) => b.score - a.score || b.id - a.id).slice(0, MOST_MATCHES);
       const more =

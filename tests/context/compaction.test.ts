@@ -95,7 +95,7 @@ test("an overflow error teaches the real window, and the request is never sent a
 
 test("a server that refuses everything gets no third compaction", async () => {
   await using box = new Box();
-  serve(box, [...times(6, wordy), ...Array(9).fill(httpError(400, "prompt is too long"))]);
+  serve(box, [...times(6, wordy), ...Array(9).fill(httpError(400, "prompt is too long"))], { window: 1e6 });
   const run = await box.run(["--mode", "free", "go"]);
   expect(run.result.error).toMatchObject({ code: "overflow", message: expect.stringContaining("prompt is too long") });
   expect(run.of("compaction").length).toBeWithin(1, 3);
