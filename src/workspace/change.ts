@@ -1,6 +1,7 @@
 /** What `edit` and `write` share: load a file that the model knows, work out its new bytes, and put them in place. */
 import { accessSync, closeSync, constants, openSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { firstMask } from "../policy/redact.ts";
 import { messageOf } from "../protocol/failure.ts";
 import type { ToolResult } from "../protocol/messages.ts";
 import type { FileDiff } from "../protocol/workspace.ts";
@@ -17,8 +18,10 @@ const LOCK_PATIENCE_MS = 500;
 export interface Draft {
   file: TextFile;
   exists: boolean;
-  /** The model's text as units of this file, with any masks turned back into what they hide. */
-  encode(text: string): string;
+  /** The model's text, with any masks turned back into what they hide in this file. */
+  unmask: (text: string) => string;
+  /** A line of units for showing. It is redacted here, since it may be cut short afterwards. */
+  quote: (line: string) => string;
 }
 
 /** Gives the new units, and anything that the model should know. It throws the reason if it cannot. */
@@ -71,9 +74,11 @@ export class Change {
     const shown = this.#workspace.show(this.#path);
     const before = load(this.#workspace, target, shown);
     const file = new TextFile(before ?? Buffer.alloc(0));
-    const encode = (text: string): string => file.encode(text);
-    const { units, remark } = this.#revise({ file, exists: before !== undefined, encode });
-    const diff = diffOf(shown, file.units, units, file.decode);
+    const { redactor } = this.#workspace;
+    const unmask = (text: string): string => (firstMask(text) ? redactor.unmask(text, file.decode(file.units)) : text);
+    const quote = (line: string): string => redactor.text(file.decode(line));
+    const { units, remark } = this.#revise({ file, exists: before !== undefined, unmask, quote });
+    const diff = diffOf(shown, file.units, units, quote);
     return { created: !before, bytes: file.toBytes(units), diff, remark };
   }
 

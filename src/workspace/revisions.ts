@@ -23,13 +23,11 @@ function placeholderIn(text: string): string | undefined {
 }
 
 export function writing(workspace: Workspace, path: string, content: string): Change {
-  return new Change(workspace, path, (draft) => {
-    const { file } = draft;
-    file.requireWritable(content);
-    const units = draft.encode(content);
+  return new Change(workspace, path, ({ file, unmask, quote }) => {
+    const units = file.encodeNew(unmask(content));
     const placeholder = countLines(units) < countLines(file.units) ? placeholderIn(units) : undefined;
     if (placeholder && !placeholderIn(file.units)) {
-      const quoted = JSON.stringify(file.decode(placeholder).trim());
+      const quoted = JSON.stringify(quote(placeholder).trim());
       throw new Error(`Not written: ${quoted} would replace the code it stands for. Use edit, or send the full text.`);
     }
     return { units: rewrite(file.units, units) };
@@ -39,11 +37,11 @@ export function writing(workspace: Workspace, path: string, content: string): Ch
 function applyEdit(units: string, { old_string: from, new_string: to, replace_all }: Edit, draft: Draft) {
   if (from === undefined || to === undefined) throw new Error("Give both old_string and new_string.");
   if (from === to) throw new Error("old_string and new_string are the same.");
-  draft.file.requireWritable(to);
-  if (from === "" && units === "") return { units: draft.encode(to), count: 1, loose: false };
-  const replacement = { from: draft.encode(from), to: draft.encode(to), all: replace_all ?? false };
+  const { file, unmask, quote } = draft;
+  const replacement = { from: file.encode(unmask(from)), to: file.encodeNew(unmask(to)), all: replace_all ?? false };
+  if (from === "" && units === "") return { units: replacement.to, count: 1, loose: false };
   if (replacement.from === "") throw new Error("old_string is empty. Give the text to replace, or use write.");
-  return splice(units, replacement, draft.file.decode);
+  return splice(units, replacement, quote);
 }
 
 export function editing(workspace: Workspace, args: Edit & { path: string; edits?: Edit[] }): Change {

@@ -51,10 +51,10 @@ export class TextFile {
 
   readonly decode = (units: string): string => (this.#wide ? units : Buffer.from(units, "latin1").toString());
 
-  /** Throws if the file cannot take this text faithfully. */
-  requireWritable(text: string): void {
+  /** For text that is to be written. It throws if the file cannot take it faithfully. */
+  encodeNew(text: string): string {
     if (!text.isWellFormed()) throw new Error("The new text holds half of a surrogate pair.");
-    if (this.#mark.length > 0 || /^[\x00-\x7f]*$/.test(text) || isUtf8(this.#bytes)) return;
+    if (this.#mark.length > 0 || /^[\x00-\x7f]*$/.test(text) || isUtf8(this.#bytes)) return this.encode(text);
     throw new Error("The file is not valid UTF-8 and has no byte-order mark, so only ASCII can be written to it.");
   }
 

@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import { Redactor } from "../policy/redact.ts";
+import type { Redactor } from "../policy/redact.ts";
 import { displayPath } from "../system/paths.ts";
 import { Jobs } from "./jobs.ts";
 import { Ledger } from "./ledger.ts";
@@ -16,7 +16,7 @@ export class Workspace {
   readonly jobs: Jobs;
 
   /** Nothing goes into the data directory unless `save` is set. */
-  constructor(settings: Settings, sessionId: string, save: boolean, redactor = new Redactor(settings)) {
+  constructor(settings: Settings, sessionId: string, save: boolean, redactor: Redactor) {
     this.cwd = settings.cwd;
     this.settings = settings;
     this.redactor = redactor;

@@ -3,6 +3,8 @@ import type { Todo } from "../../protocol/messages.ts";
 import type { WorkspaceReplies } from "../../protocol/workspace.ts";
 import { bash, runCommand } from "../../tools/bash.ts";
 import { edit } from "../../tools/edit.ts";
+import { glob } from "../../tools/glob.ts";
+import { grep } from "../../tools/grep.ts";
 import { read } from "../../tools/read.ts";
 import { write } from "../../tools/write.ts";
 import type { Job } from "../../workspace/jobs.ts";
@@ -81,6 +83,18 @@ function shell(session: Session): Feature {
   };
 }
 
+function search({ workspace }: Session): Feature {
+  return {
+    tools: [grep, glob],
+    handlers: {
+      async complete_path({ query, limit }) {
+        const { completePath } = await import("../../workspace/complete.ts");
+        return { paths: await completePath(workspace, query, limit) };
+      },
+    },
+  };
+}
+
 function todos({ strand, redactor }: Session): Feature {
   const list = {
     get: () => (strand.state.todos ?? []) as unknown as Todo[],
@@ -91,4 +105,4 @@ function todos({ strand, redactor }: Session): Feature {
   };
 }
 
-export const workspaceFeatures: FeatureMaker[] = [files, shell, todos];
+export const workspaceFeatures: FeatureMaker[] = [files, shell, search, todos];

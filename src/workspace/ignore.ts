@@ -1,0 +1,98 @@
+/**
+ * Git's ignore rules. A file's rules are joined into two expressions, so that an entry that none of them matches, as
+ * most are, costs two tests however many rules there are.
+ */
+
+interface Rule {
+  source: string;
+  negated: boolean;
+  directoriesOnly: boolean;
+  /** Matched against the path from the ignore file's directory; otherwise against the name. */
+  anchored: boolean;
+}
+
+const CLASSES: Record<string, string> = {
+  alnum: "a-zA-Z0-9",
+  alpha: "a-zA-Z",
+  blank: " \\t",
+  digit: "0-9",
+  lower: "a-z",
+  punct: "!-\\/:-@\\[-`{-~",
+  space: " \\t-\\r",
+  upper: "A-Z",
+  xdigit: "0-9a-fA-F",
+};
+
+/** Spells out POSIX classes, such as `[:digit:]`, which JavaScript lacks. */
+export function expandClasses(pattern: string): string {
+  return pattern.replace(/\[:(\w+):\]/g, (whole, name: string) => CLASSES[name] ?? whole);
+}
+
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+const TOKEN = /(?<=^|\/)\*{2,}(?:\/|$)|\*+|\\.|\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|./gs;
+
+function translate(token: string, at: number, pattern: string): string {
+  if (token === "?") return "[^/]";
+  if (token[0] === "*") {
+    if (token.endsWith("/")) return "(?:[^/]+/)*";
+    const wholeSegment = token.length > 1 && at + token.length === pattern.length && pattern[at - 1] === "/";
+    return wholeSegment ? "[^]+" : "[^/]*";
+  }
+  // Git matches nothing with a pattern that ends in the middle of an escape or a class.
+  if (token === "[" || token === "\\") return "(?!)";
+  if (token[0] !== "[") return escapeRegExp(token.at(-1)!);
+  const negated = token[1] === "!" || token[1] === "^";
+  const members = token.slice(negated ? 2 : 1, -1).replace(/^\]/, "\\]");
+  return `(?!/)[${negated ? "^" : ""}${expandClasses(members.replace(/\\(\w)/g, "$1"))}]`;
+}
+
+function parseRule(line: string): Rule | undefined {
+  const trimmed = line.replace(/(?<!\\) +$/, "");
+  const negated = trimmed.startsWith("!");
+  const pattern = trimmed.slice(negated ? 1 : 0).replace(/\/$/, "");
+  if (!pattern || line.startsWith("#")) return undefined;
+  const source = pattern.replace(TOKEN, translate).replace(/^\//, "");
+  try {
+    new RegExp(source);
+  } catch {
+    return undefined;
+  }
+  return { source, negated, directoriesOnly: trimmed.endsWith("/"), anchored: pattern.includes("/") };
+}
+
+function anyOf(rules: readonly Rule[]): RegExp | undefined {
+  return rules.length > 0 ? new RegExp(`^(?:${rules.map((rule) => rule.source).join("|")})$`) : undefined;
+}
+
+/** The rules of one directory, and behind them those of the directories above. */
+export class IgnoreRules {
+  readonly #outer: IgnoreRules | undefined;
+  readonly #prefixLength: number;
+  /** Last first, since the last rule that matches decides. */
+  readonly #rules: (Rule & { expression?: RegExp })[];
+  readonly #anyName: RegExp | undefined;
+  readonly #anyPath: RegExp | undefined;
+
+  /** `directory` ends in a slash. */
+  constructor(directory: string, text: string, outer?: IgnoreRules) {
+    this.#outer = outer;
+    this.#prefixLength = directory.length;
+    this.#rules = text.split(/\r?\n/).flatMap((line) => parseRule(line) ?? []);
+    this.#rules.reverse();
+    this.#anyName = anyOf(this.#rules.filter((rule) => !rule.anchored));
+    this.#anyPath = anyOf(this.#rules.filter((rule) => rule.anchored));
+  }
+
+  /** Judges only this entry: the caller has not entered an ignored directory. `parent` ends in a slash. */
+  ignores(parent: string, name: string, isDirectory: boolean): boolean {
+    const path = this.#anyPath ? parent.slice(this.#prefixLength) + name : "";
+    if (this.#anyName?.test(name) || this.#anyPath?.test(path)) {
+      for (const rule of this.#rules) {
+        if (rule.directoriesOnly && !isDirectory) continue;
+        if ((rule.expression ??= anyOf([rule])!).test(rule.anchored ? path : name)) return !rule.negated;
+      }
+    }
+    return this.#outer?.ignores(parent, name, isDirectory) ?? false;
+  }
+}

@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Workspace } from "./workspace.ts";
+
+/** Where a search starts, and the pattern for the paths below that. */
+export interface Scope {
+  root: string;
+  pattern: string;
+}
+
+/** The leading parts of a pattern that exist are taken literally. One without a slash matches at any depth. */
+export function scopeOf(workspace: Workspace, path = "", glob = ""): Scope {
+  let root = workspace.resolve(path);
+  const negation = glob.startsWith("!") ? "!" : "";
+  if (!glob.includes("/")) {
+    const name = glob.slice(negation.length);
+    const choices = name.includes(",") && !name.includes("{") ? `{${name},${name.replace(/, +/g, ",")}}` : name;
+    return { root, pattern: glob ? `${negation}**/${choices}` : "**" };
+  }
+  const segments = glob.split("/");
+  if (segments[0] === "" || segments[0] === "~") root = workspace.resolve(segments.shift() || "/");
+  while (segments.length > 0 && existsSync(join(root, segments[0]!))) root = join(root, segments.shift()!);
+  return { root, pattern: segments.join("/").replace(/\/$/, "/**") || "**" };
+}

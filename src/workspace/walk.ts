@@ -1,0 +1,134 @@
+/** Walks a tree as git sees it: hidden files included, ignored ones left out, links not followed. It needs no git. */
+import { readdirSync, statSync, type Dirent } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import type { Settings } from "../config/settings.ts";
+import { readText } from "../system/files.ts";
+import { isInside, repositoryRoot } from "../system/paths.ts";
+import { IgnoreRules } from "./ignore.ts";
+import { Pacer } from "./pacer.ts";
+
+export type Surroundings = Pick<Settings, "cwd" | "dirs">;
+
+/** One directory. Its entries are names, in order. */
+export interface Listing {
+  /** From the root of the walk: empty, or ending in a slash. */
+  prefix: string;
+  files: string[];
+  links: string[];
+  /** The walk enters those that are still here when it is resumed. */
+  directories: string[];
+  ignored: string[];
+  /** False if it could not be listed. */
+  readable: boolean;
+}
+
+const REPOSITORY_DATA = new Set([".git", ".hg", ".svn", ".jj"]);
+/** Later ones take precedence. */
+const IGNORE_FILES = [".gitignore", ".ignore"];
+const LARGEST_IGNORE_FILE = 4_000_000;
+
+const withSlash = (directory: string): string => (directory.endsWith("/") ? directory : `${directory}/`);
+
+function textOf(path: string): string {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats?.isFile() && stats.size <= LARGEST_IGNORE_FILE ? (readText(path) ?? "") : "";
+  } catch {
+    return "";
+  }
+}
+
+/** A repository's own excludes and the user's. Rules from outside a repository do not reach into it. */
+function repositoryRules(top: string, { dirs }: Surroundings): IgnoreRules {
+  const pointer = /^gitdir: (.+)/.exec(textOf(join(top, ".git")))?.[1] ?? ".git";
+  const gitDirectory = resolve(top, pointer, textOf(resolve(top, pointer, "commondir")).trim());
+  const userDirectory = join(dirname(dirs.config), "git");
+  const configs = [join(gitDirectory, "config"), join(dirs.home, ".gitconfig"), join(userDirectory, "config")];
+  const named = /^\s*excludesfile\s*=\s*"?([^"\r\n#;]+)/im.exec(configs.map(textOf).join("\n"))?.[1]?.trim();
+  const global = named
+    ? resolve(
+        top,
+        named.replace(/^~(?=\/)/, () => dirs.home),
+      )
+    : join(userDirectory, "ignore");
+  return new IgnoreRules(top, `${textOf(global)}\n${textOf(join(gitDirectory, "info/exclude"))}`);
+}
+
+function withOwnRules(directory: string, outer: IgnoreRules): IgnoreRules {
+  return new IgnoreRules(directory, IGNORE_FILES.map((name) => textOf(directory + name)).join("\n"), outer);
+}
+
+/** The rules that reach `root` from above. A root that they ignore was asked for by name, so then none does. */
+function inheritedRules(root: string, surroundings: Surroundings): IgnoreRules {
+  const repository = repositoryRoot(root);
+  let directory = withSlash(repository === root && isInside(surroundings.cwd, root) ? surroundings.cwd : repository);
+  let rules = repositoryRules(directory, surroundings);
+  for (const name of relative(directory, root).split("/").filter(Boolean)) {
+    rules = withOwnRules(directory, rules);
+    if (rules.ignores(directory, name, true)) return new IgnoreRules(withSlash(root), "");
+    directory += `${name}/`;
+  }
+  return rules;
+}
+
+function entriesOf(directory: string): Dirent[] | undefined {
+  try {
+    return readdirSync(directory, { withFileTypes: true });
+  } catch {
+    return undefined;
+  }
+}
+
+/** Depth first. `root` is an absolute directory. */
+export function* walk(root: string, surroundings: Surroundings): Generator<Listing> {
+  const [base, ownData] = [withSlash(root), withSlash(surroundings.dirs.data)];
+  const pending = [{ prefix: "", rules: inheritedRules(root, surroundings) }];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    let { rules } = next;
+    const { prefix } = next;
+    const directory = base + prefix;
+    const found = entriesOf(directory);
+    const entries = found ?? [];
+    if (entries.some(({ name }) => name === ".git")) rules = repositoryRules(directory, surroundings);
+    if (entries.some(({ name }) => IGNORE_FILES.includes(name))) rules = withOwnRules(directory, rules);
+
+    const listing: Listing = { prefix, files: [], links: [], directories: [], ignored: [], readable: !!found };
+    for (const entry of entries) {
+      const { name } = entry;
+      const isDirectory = entry.isDirectory();
+      if (name[0] === "." && REPOSITORY_DATA.has(name)) continue;
+      if (isDirectory && `${directory}${name}/` === ownData) continue;
+      if (rules.ignores(directory, name, isDirectory)) listing.ignored.push(name);
+      else if (isDirectory) listing.directories.push(name);
+      else if (entry.isFile()) listing.files.push(name);
+      else if (entry.isSymbolicLink()) listing.links.push(name);
+    }
+    for (const names of [listing.files, listing.links, listing.directories]) names.sort();
+    yield listing;
+    for (const name of listing.directories.toReversed()) pending.push({ prefix: `${prefix}${name}/`, rules });
+  }
+}
+
+export interface ListOptions {
+  signal?: AbortSignal;
+  /** The walk stops after this many. */
+  limit?: number;
+  /** Lists symbolic links too. */
+  links?: boolean;
+}
+
+/** The files under `root`, as paths relative to it. It lets other work run meanwhile. */
+export async function listFiles(
+  root: string,
+  surroundings: Surroundings,
+  { signal, limit = Infinity, links }: ListOptions = {},
+): Promise<string[]> {
+  const paths: string[] = [];
+  const pacer = new Pacer(signal);
+  for (const listing of walk(root, surroundings)) {
+    for (const name of links ? listing.files.concat(listing.links) : listing.files) paths.push(listing.prefix + name);
+    if (paths.length >= limit) return paths.slice(0, limit);
+    if (pacer.due) await pacer.rest();
+  }
+  return paths;
+}
