@@ -1,4 +1,3 @@
-import { AgentError } from "../../protocol/failure.ts";
 import type { CommandSpec } from "../command.ts";
 import { SESSION_FLAGS, TURN_FLAGS } from "../flags.ts";
 
@@ -12,8 +11,9 @@ export const terminalCommands: CommandSpec[] = [
       resume: { short: "r", summary: "Pick a session to resume" },
       print: { short: "p", summary: "Print only the answer to PROMPT, and exit" },
       ...TURN_FLAGS,
+      plain: { setting: "terminal.plain", summary: "Append-only output, for screen readers" },
       version: { short: "V", summary: "Print the version and the commit" },
     },
-    load: () => Promise.reject(new AgentError("usage", 'Use "agent run PROMPT".')),
+    load: async () => (await import("../terminal/open.ts")).openTerminal,
   },
 ];

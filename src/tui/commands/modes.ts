@@ -1,0 +1,45 @@
+import { MODES, type Mode } from "../../protocol/agents.ts";
+import type { App } from "../app.ts";
+import { picker } from "../dialogs/picker.ts";
+import { dispatch } from "../submit.ts";
+
+const MEANINGS: Record<Mode, string> = {
+  plan: "Reads only; nothing is changed",
+  guarded: "Asks before edits and commands",
+  "accept-edits": "Edits the project; asks before commands",
+  auto: "Runs commands in the sandbox; asks to leave it",
+  free: "Runs everything but hardstops",
+};
+
+export const modeItems = MODES.map((mode) => ({ label: mode, detail: MEANINGS[mode], value: mode }));
+
+async function setMode(app: App, mode: Mode): Promise<void> {
+  const { conversation } = app;
+  const before = conversation.gauges.mode;
+  await conversation.send({ type: "set_mode", mode });
+  await conversation.refresh();
+  if (before !== "plan") app.buildMode = before;
+  conversation.transcript.note(`Mode: ${conversation.gauges.mode}. ${MEANINGS[conversation.gauges.mode]}.`);
+}
+
+export async function chooseMode(app: App, name: string): Promise<void> {
+  // The session checks the name, and says what the choices are.
+  if (name) return setMode(app, name as Mode);
+  const initial = MODES.indexOf(app.conversation.gauges.mode);
+  const [mode] =
+    (await app.display.open(picker({ title: "What runs without asking?", items: modeItems, initial }))) ?? [];
+  if (mode) await setMode(app, mode);
+}
+
+export async function plan(app: App, task: string): Promise<void> {
+  await setMode(app, "plan");
+  if (task) await dispatch(app, task, task);
+}
+
+export async function build(app: App, task: string): Promise<void> {
+  const { mode } = app.conversation.gauges;
+  await setMode(app, mode === "plan" ? app.buildMode : mode);
+  if (task) await dispatch(app, task, task);
+}
+
+export async function permissions(_app: App): Promise<void> {}

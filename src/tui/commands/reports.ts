@@ -1,0 +1,70 @@
+/** Commands that show the session, or hand it to something else. */
+import { existsSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { AgentError } from "../../protocol/failure.ts";
+import type { FileDiff } from "../../protocol/workspace.ts";
+import { oneLine, plural, printable } from "../../system/text.ts";
+import type { App } from "../app.ts";
+import { Pager } from "../dialogs/pager.ts";
+import { bar, dollars } from "../footer.ts";
+import { joined, shortCount, shortId } from "../layout.ts";
+import { style } from "../style.ts";
+import type { Block } from "../transcript/blocks.ts";
+import { diffRows, diffStat } from "../transcript/diff.ts";
+import { showTerms } from "./shared.ts";
+
+const BAR_CELLS = 20;
+/** Each with the variable that shows it has a clipboard to reach. */
+const CLIPBOARD_PROGRAMS = [
+  { argv: ["pbcopy"], needs: "HOME" },
+  { argv: ["wl-copy"], needs: "WAYLAND_DISPLAY" },
+  { argv: ["xclip", "-selection", "clipboard"], needs: "DISPLAY" },
+  { argv: ["xsel", "--clipboard", "--input"], needs: "DISPLAY" },
+  { argv: ["tmux", "load-buffer", "-w", "-"], needs: "TMUX" },
+];
+
+export async function diff({ conversation, display }: App): Promise<void> {
+  const { files } = await conversation.send({ type: "diff" });
+  if (files.length === 0) return conversation.transcript.note("This session has changed no files.");
+  const rowsOf = (file: FileDiff, width: number): string[] =>
+    [`${style.bold(oneLine(file.path, 500))}  ${diffStat(file)}`].concat(diffRows(file, width).rows);
+  const blocks = files.map((file): Block => ({ kind: "panel", draw: (width) => rowsOf(file, width) }));
+  const lines = files.reduce((sum, { patch }) => sum + patch.split("\n").length, 0);
+  if (style.plain || lines < display.height) for (const block of blocks) conversation.transcript.add(block);
+  else await display.open<never>((done) => new Pager(blocks, { expanded: true, atStart: true }, done));
+}
+
+export async function context(app: App): Promise<void> {
+  const { used, window, parts, usage } = await app.conversation.send({ type: "context" });
+  const total = parts.reduce((sum, { tokens }) => sum + tokens, 0);
+  const spent = joined(
+    `${shortCount(usage.input)} in`,
+    `${shortCount(usage.cacheRead)} cached`,
+    `${shortCount(usage.output)} out`,
+    usage.cost !== undefined && dollars(usage.cost),
+  );
+  showTerms(app, `Context: ${shortCount(used)} of ${window ? shortCount(window) : "an unknown number of"} tokens`, [
+    ...parts.map(({ name, tokens }) => [name, bar(tokens / total, BAR_CELLS) + shortCount(tokens)] as const),
+    ["this session", spent],
+  ]);
+}
+
+export async function copy({ conversation: { transcript }, display, host: { env } }: App): Promise<void> {
+  const text = printable(transcript.lastAnswer ?? "");
+  if (!text) throw new AgentError("usage", "There is no answer to copy yet.");
+  display.copy(text);
+  const program = CLIPBOARD_PROGRAMS.find(({ argv, needs }) => env[needs] && Bun.which(argv[0]!, { PATH: env.PATH }));
+  const child = program && Bun.spawn(program.argv, { env, stdio: [new Blob([text]), "ignore", "ignore"] });
+  const size = plural(text.trimEnd().split("\n").length, "line");
+  transcript.note((await child?.exited) === 0 ? `Copied ${size}.` : `Asked the terminal to copy ${size}.`);
+}
+
+export async function exportTo({ conversation, host }: App, name: string): Promise<void> {
+  const file = name.replace(/^~(?=\/)/, () => host.home) || `session-${shortId(conversation.gauges.id)}.md`;
+  const path = resolve(host.cwd, file);
+  if (existsSync(path)) throw new AgentError("usage", `${path} exists already. Give another name: /export FILE`);
+  const extension = file.split(".").at(-1)!.toLowerCase();
+  const format = extension === "json" || extension === "html" ? extension : "markdown";
+  writeFileSync(path, (await conversation.send({ type: "export", format })).text, { flag: "wx" });
+  conversation.transcript.note(`Saved ${path}`);
+}

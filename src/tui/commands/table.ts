@@ -1,0 +1,54 @@
+/** The slash commands that the UI itself answers. The runtime offers more. */
+import type { SlashCommandInfo } from "../../protocol/commands.ts";
+import type { App } from "../app.ts";
+import type { Conversation } from "../conversation.ts";
+
+type Run = (app: App, argument: string) => Promise<void> | void;
+
+export interface UiCommand extends SlashCommandInfo {
+  alias?: string;
+  run: Run;
+}
+
+const model = () => import("./model.ts");
+const modes = () => import("./modes.ts");
+const sessions = () => import("./sessions.ts");
+const lineage = () => import("./lineage.ts");
+const reports = () => import("./reports.ts");
+const settings = () => import("./settings.ts");
+
+/** `signature` is the name, and then the usage if there is one. */
+function command(signature: string, description: string, load: () => Promise<Run>, alias?: string): UiCommand {
+  const [name = "", ...usage] = signature.split(" ");
+  const run: Run = async (app, argument) => (await load())(app, argument);
+  return { name, usage: usage.join(" ") || undefined, description, alias, run };
+}
+
+export const COMMANDS: readonly UiCommand[] = [
+  command("model [name]", "Choose the model, and remember it", async () => (await model()).chooseModel),
+  command("mode [name]", "Choose what runs without asking", async () => (await modes()).chooseMode),
+  command("plan [task]", "Plan without changing anything", async () => (await modes()).plan),
+  command("build [task]", "Leave plan mode", async () => (await modes()).build),
+  command("new", "Start a new session", async () => (await sessions()).startNew, "clear"),
+  command("resume [id]", "Search the sessions, and resume one", async () => (await sessions()).resume),
+  command("session [id]", "Show this session, and switch to another", async () => (await sessions()).session),
+  command("fork", "Carry on in a copy of this session", async () => (await lineage()).fork),
+  command("tree", "Go to any turn, on any branch", async () => (await lineage()).tree),
+  command("rewind [turns]", "Go back to before a prompt", async () => (await lineage()).rewind),
+  command("checkpoint name", "Name this point, for /rewind", async () => (await lineage()).checkpoint),
+  command("undo", "Take back the last turn's file changes", async () => (await lineage()).undo),
+  command("redo", "Reverse the last undo or rewind", async () => (await lineage()).redo),
+  command("diff", "Show what this session has changed", async () => (await reports()).diff),
+  command("context", "Show what fills the context window", async () => (await reports()).context),
+  command("copy", "Copy the last answer as Markdown", async () => (await reports()).copy),
+  command("export [file]", "Save the session as .md, .json or .html", async () => (await reports()).exportTo),
+  command("permissions", "Show and revoke what is allowed", async () => (await modes()).permissions),
+  command("settings", "Change a setting", async () => (await settings()).changeSetting, "config"),
+  command("help", "List the commands and keys", async () => (await import("./help.ts")).help),
+  { name: "quit", description: "Leave", alias: "exit", run: (app) => app.quit() },
+];
+
+export async function allCommands(conversation: Conversation): Promise<SlashCommandInfo[]> {
+  const offered = await conversation.slashCommands();
+  return [...COMMANDS, ...offered.filter(({ name }) => !COMMANDS.some((own) => own.name === name))];
+}

@@ -1,0 +1,94 @@
+/** The session on screen: its client, and all that is known from its events. */
+import type { Client, Command, Replies, SlashCommandInfo } from "../protocol/commands.ts";
+import type { Event } from "../protocol/events.ts";
+import type { Display } from "./display.ts";
+import { Gauges } from "./gauges.ts";
+import type { Host } from "./host.ts";
+import { Transcript } from "./transcript/transcript.ts";
+
+export class Conversation {
+  readonly gauges: Gauges;
+  readonly transcript: Transcript;
+  readonly #host: Host;
+  readonly #display: Display;
+  readonly #onEvent: (event: Event) => void;
+  /** Commands that are sent before the first session is open wait for it. */
+  readonly #opened = Promise.withResolvers<void>();
+  #client: Client | undefined;
+  #unsubscribe: (() => void) | undefined;
+  #slashCommands: Promise<SlashCommandInfo[]> | undefined;
+
+  constructor(host: Host, display: Display, onEvent: (event: Event) => void) {
+    this.#host = host;
+    this.#display = display;
+    this.#onEvent = onEvent;
+    this.gauges = new Gauges(host.model, host.mode);
+    this.transcript = new Transcript(display, host.cwd);
+  }
+
+  async send<Sent extends Command>(command: Sent): Promise<Replies[Sent["type"]]> {
+    await this.#opened.promise;
+    return this.#client!.send(command);
+  }
+
+  /** Those of the runtime. A turn may write a new one. */
+  slashCommands(): Promise<SlashCommandInfo[]> {
+    return (this.#slashCommands ??= this.send({ type: "slash_commands" }).then(({ commands }) => commands));
+  }
+
+  /** Changes to a stored session, or to a new one. If it cannot be opened, the present one stays. */
+  async open(resume?: string, printed = true): Promise<void> {
+    const client = await this.#host.connect(resume);
+    await this.close();
+    this.#client = client;
+    this.#slashCommands = undefined;
+    if (resume === undefined) this.transcript.replay([], false);
+    else await this.#replay(client, printed);
+    this.#unsubscribe = client.subscribe((event) => this.#apply(event));
+    this.#opened.resolve();
+    await this.refresh();
+    if (resume !== undefined) this.#host.remember(this.gauges.id);
+  }
+
+  async #replay(client: Client, printed: boolean): Promise<void> {
+    const { events } = await client.send({ type: "transcript" });
+    await this.#display.lookKnown;
+    this.transcript.replay(events, printed);
+  }
+
+  /** After the conversation has moved to another branch. */
+  async reload(): Promise<void> {
+    await this.#replay(this.#client!, true);
+    await this.refresh();
+  }
+
+  async refresh(): Promise<void> {
+    const status = await this.send({ type: "status" });
+    this.gauges.load(status);
+    for (const request of status.pending) this.#onEvent({ ...request, seq: 0 });
+    this.#display.refresh();
+  }
+
+  #apply(event: Event): void {
+    try {
+      this.gauges.apply(event);
+      this.transcript.apply(event);
+      if (event.type === "result") this.#slashCommands = undefined;
+      if (event.type === "user" && event.source === "prompt" && !event.agent) this.#host.remember(this.gauges.id);
+      this.#onEvent(event);
+      this.#display.refresh();
+    } catch (error) {
+      // The session drops a listener that throws, which would leave the screen silently dead.
+      this.#display.fail(error);
+    }
+  }
+
+  /** Returns the session's id, if there is something to resume. */
+  async close(): Promise<string | undefined> {
+    const client = this.#client;
+    const status = await client?.send({ type: "status" }).catch(() => undefined);
+    await client?.close();
+    this.#unsubscribe?.();
+    return status?.saved ? status.id : undefined;
+  }
+}

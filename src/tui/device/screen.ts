@@ -1,0 +1,71 @@
+/** Finished rows are written once, into the terminal's own scrollback. Only the rows below them are repainted. */
+import { fit, type View } from "../layout.ts";
+
+export interface Size {
+  columns: number;
+  rows: number;
+}
+
+/** Each method returns what to send to the terminal. */
+export interface Screen {
+  /** A finished row may be wider than the terminal, which then wraps it without adding a line break. */
+  paint(finished: string[], live: View, size: Size): string;
+  /** Leaves the cursor at the start of an empty row after the finished ones. */
+  clear(): string;
+  /** `cursorColumn` is where the terminal says that the cursor now is. */
+  resized(columns: number, cursorColumn: number | undefined): string;
+}
+
+/** From the second column: tmux copies the screen into its history when it is erased from the top left corner. */
+const ERASE_DOWN = "\r\x1b[2K\x1b[C\x1b[J\r";
+
+const move = (rows: number): string => (rows < 0 ? `\x1b[${-rows}A` : rows > 0 ? `\x1b[${rows}B` : "");
+
+/** The last rows that fit, since what has scrolled off the top cannot be repainted. */
+function clipped({ rows, cursor }: View, size: Size): View {
+  const start = Math.max(0, Math.min(rows.length - size.rows, cursor?.row ?? Infinity));
+  const kept = rows.slice(start, start + size.rows).map((row) => fit(row, size.columns));
+  return { rows: kept.length > 0 ? kept : [""], cursor: cursor && { ...cursor, row: cursor.row - start } };
+}
+
+export class LiveScreen implements Screen {
+  #rows: string[] = [];
+  #cursor = { row: 0, column: 0 };
+
+  clear(): string {
+    const output = move(-this.#cursor.row) + ERASE_DOWN;
+    this.#rows = [];
+    this.#cursor = { row: 0, column: 0 };
+    return output;
+  }
+
+  resized(columns: number, cursorColumn: number | undefined): string {
+    const { row, column } = this.#cursor;
+    const heightOf = (text: string): number => Math.max(1, Math.ceil(Bun.stringWidth(text) / columns));
+    // Terminals wrap the other rows anew, but differ over the cursor's own.
+    const ownWraps = cursorColumn !== undefined && cursorColumn < columns - 1 ? Math.floor(column / columns) : 0;
+    this.#cursor.row = this.#rows.slice(0, row).reduce((sum, text) => sum + heightOf(text), ownWraps);
+    return this.clear();
+  }
+
+  paint(finished: string[], live: View, size: Size): string {
+    const { rows, cursor } = clipped(live, size);
+    let output = finished.length > 0 ? `${this.clear()}${finished.join("\x1b[0m\r\n")}\x1b[0m\r\n` : "";
+    let at = this.#cursor.row;
+    for (const [index, row] of rows.entries()) {
+      if (row === this.#rows[index]) continue;
+      // Only a line feed makes a new row at the bottom of the screen.
+      const isNew = index > 0 && index >= this.#rows.length;
+      output += `${isNew ? `${move(index - 1 - at)}\r\n` : `${move(index - at)}\r`}\x1b[2K${row}\x1b[0m`;
+      at = index;
+    }
+    if (rows.length < this.#rows.length) {
+      output += move(rows.length - at) + ERASE_DOWN;
+      at = rows.length;
+    }
+    this.#rows = rows;
+    this.#cursor = cursor ?? { row: 0, column: 0 };
+    output += `${move(this.#cursor.row - at)}\x1b[${this.#cursor.column + 1}G`;
+    return `\x1b[?2026h\x1b[?25l${output}${cursor ? "\x1b[?25h" : ""}\x1b[?2026l`;
+  }
+}

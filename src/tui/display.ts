@@ -1,0 +1,202 @@
+/** Owns the terminal: hands keys to the component on top, and paints it below what has been printed. */
+import type { Environment } from "../system/paths.ts";
+import type { Key } from "./device/keys.ts";
+import { PlainScreen } from "./device/plain-screen.ts";
+import { LiveScreen, type Screen } from "./device/screen.ts";
+import { Tty } from "./device/tty.ts";
+import type { View } from "./layout.ts";
+import { setLook, style } from "./style.ts";
+
+const FRAME_MS = 16;
+const REPLY_WAIT_MS = 150;
+/** The background that each theme stands for. */
+export const THEMES = { auto: undefined, dark: [16, 16, 16], light: [255, 255, 255] } as const;
+
+export interface Component {
+  view(width: number, height: number): View;
+  key(key: Key): void;
+  /** Takes the alternate screen. */
+  readonly fullScreen?: boolean;
+}
+
+/** Makes a component that ends by calling `done`, with nothing if the user backed out. */
+export type Dialog<Result> = (done: (result?: Result) => void) => Component;
+
+export interface Preferences {
+  plain: boolean;
+  bell: boolean;
+  theme: keyof typeof THEMES;
+}
+
+export class Display {
+  readonly #ended = Promise.withResolvers<void>();
+  readonly #tty: Tty;
+  readonly #screen: Screen;
+  readonly #preferences: Preferences;
+  readonly #components: Component[] = [];
+  /** Set while the alternate screen is in use. */
+  #alternate: Screen | undefined;
+  #finished: string[] = [];
+  #frame: Timer | undefined;
+  #resizing: Timer | undefined;
+  #away = false;
+  /** Settles once the terminal has said what its background is, or has had time to. */
+  readonly #lookKnown = Promise.withResolvers<void>();
+  readonly #onStop = (): void => this.suspend(process.pid);
+
+  constructor(env: Environment, preferences: Preferences) {
+    const plain = preferences.plain || env.TERM === "dumb";
+    const trueColor = env.COLORTERM === "truecolor" || env.COLORTERM === "24bit";
+    setLook({ plain, color: !env.NO_COLOR, trueColor, background: THEMES[preferences.theme] });
+    this.#preferences = preferences;
+    this.#screen = plain ? new PlainScreen() : new LiveScreen();
+    this.#tty = new Tty(plain, {
+      key: (key) => (key.name === "ctrl+z" ? this.suspend(0) : this.#components.at(-1)?.key(key)),
+      background: (background) => {
+        setLook({ background });
+        this.#lookKnown.resolve();
+      },
+      cursorColumn: (column) => this.#afterResize(column),
+      settled: () => this.paint(),
+      resized: () => this.#onResize(),
+      gone: () => this.#ended.resolve(),
+    });
+    process.on("uncaughtException", this.#ended.reject).on("unhandledRejection", this.#ended.reject);
+    process.on("exit", () => this.close()).on("SIGTSTP", this.#onStop);
+    this.#tty.take();
+    if (plain || env.NO_COLOR || preferences.theme !== "auto" || env.TERM === "linux") this.#lookKnown.resolve();
+    else {
+      this.#tty.write("\x1b]11;?\x1b\\");
+      setTimeout(this.#lookKnown.resolve, REPLY_WAIT_MS);
+    }
+  }
+
+  get width(): number {
+    return this.#tty.columns;
+  }
+
+  get height(): number {
+    return this.#tty.rows;
+  }
+
+  /** What is printed stays as it is, so tinted rows should wait for this. */
+  get lookKnown(): Promise<void> {
+    return this.#lookKnown.promise;
+  }
+
+  /** Resolves when the terminal has gone, and rejects with an error that nothing caught. */
+  get ended(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  fail(error: unknown): void {
+    this.#ended.reject(error);
+  }
+
+  open<Result>(dialog: Dialog<Result>): Promise<Result | undefined> {
+    const { promise, resolve } = Promise.withResolvers<Result | undefined>();
+    const component = dialog((result) => {
+      const index = this.#components.indexOf(component);
+      if (index >= 0) this.#components.splice(index, 1);
+      this.refresh();
+      resolve(result);
+    });
+    this.#components.push(component);
+    this.refresh();
+    return promise;
+  }
+
+  print(rows: string[]): void {
+    for (const row of rows) this.#finished.push(row);
+    this.refresh();
+  }
+
+  /** Paints soon, once for however many changes. */
+  refresh(): void {
+    this.#frame ??= setTimeout(() => this.paint(), FRAME_MS);
+  }
+
+  paint(): void {
+    clearTimeout(this.#frame);
+    this.#frame = undefined;
+    if (this.#away || this.#resizing) return;
+    const top = this.#components.at(-1);
+    const size = { columns: this.width, rows: this.height };
+    const view = top?.view(size.columns, size.rows) ?? { rows: [] };
+    this.#useAlternate(top?.fullScreen ?? false);
+    const finished = this.#alternate ? [] : this.#finished.splice(0);
+    this.#tty.write((this.#alternate ?? this.#screen).paint(finished, view, size));
+  }
+
+  #useAlternate(wanted: boolean): void {
+    if (wanted === (this.#alternate !== undefined)) return;
+    this.#tty.write(wanted ? `${this.#screen.clear()}\x1b[?1049h\x1b[H` : "\x1b[?1049l");
+    this.#alternate = wanted ? new LiveScreen() : undefined;
+  }
+
+  #onResize(): void {
+    if (this.#away || style.plain) return;
+    clearTimeout(this.#resizing);
+    this.#resizing = setTimeout(() => this.#afterResize(undefined), REPLY_WAIT_MS);
+    this.#tty.write("\x1b[6n");
+  }
+
+  #afterResize(cursorColumn: number | undefined): void {
+    if (!this.#resizing) return;
+    clearTimeout(this.#resizing);
+    this.#resizing = undefined;
+    if (this.#away) return;
+    this.#tty.write(
+      this.#alternate ? `\x1b[H${this.#alternate.clear()}` : this.#screen.resized(this.width, cursorColumn),
+    );
+    this.paint();
+  }
+
+  /** Empties the screen by moving what is on it into the scrollback. */
+  scrollAway(): void {
+    if (!style.plain) this.#tty.write(`${this.#screen.clear()}${"\n".repeat(this.height - 1)}\x1b[H`);
+  }
+
+  bell(): void {
+    if (this.#preferences.bell) this.#tty.write("\x07");
+  }
+
+  /** Asks the terminal to fill its clipboard, which works over SSH too. */
+  copy(text: string): void {
+    if (!style.plain) this.#tty.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
+  }
+
+  /** Gives the terminal back as it was found, with only the finished rows on it. */
+  close(): void {
+    if (this.#away) return;
+    this.#away = true;
+    this.#useAlternate(false);
+    const finished = this.#finished.splice(0).map((row) => `${row}\r\n`);
+    this.#tty.write(this.#screen.clear() + finished.join(""));
+    this.#tty.release();
+  }
+
+  #reopen(): void {
+    this.#away = false;
+    this.#tty.take();
+    this.paint();
+  }
+
+  /** Lets another program use the terminal. What is printed meanwhile waits. */
+  async lend<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.close();
+    return work().finally(() => this.#reopen());
+  }
+
+  /** Stops a process, or for 0 the whole job, and carries on when the shell continues it. */
+  suspend(pid: number): void {
+    const wasAway = this.#away;
+    this.close();
+    process.off("SIGTSTP", this.#onStop);
+    process.kill(pid, "SIGTSTP");
+    process.on("SIGTSTP", this.#onStop);
+    // The shell, not this job, was told of any change in size.
+    process.kill(process.pid, "SIGWINCH");
+    if (!wasAway) this.#reopen();
+  }
+}

@@ -1,0 +1,69 @@
+import { printable } from "../../system/text.ts";
+
+const UNDO_DEPTH = 200;
+/** A paste with more than either becomes a chip. */
+const CHIP_LINES = 10;
+const CHIP_CHARACTERS = 2000;
+
+/** The text being written: its caret, its undo history, and the long pastes that chips stand for. */
+export class Draft {
+  text = "";
+  caret = 0;
+  readonly #chips = new Map<string, string>();
+  #undo: { text: string; caret: number }[] = [];
+  /** Where typing would carry on the last edit, so that a word is undone as one. */
+  #typingAt = -1;
+
+  /** The text with its pastes in place. */
+  get expanded(): string {
+    return this.text.replace(/\[Pasted #[^\]]*\]/g, (chip) => this.#chips.get(chip) ?? chip);
+  }
+
+  replace(start: number, end: number, text: string): void {
+    if (start === end && !text) return;
+    const typing = start === end && text.length <= 2 && !/\s/.test(text);
+    if (!typing || start !== this.#typingAt) this.#undo.push({ text: this.text, caret: this.caret });
+    if (this.#undo.length > UNDO_DEPTH) this.#undo.shift();
+    this.text = this.text.slice(0, start) + text + this.text.slice(end);
+    this.caret = start + text.length;
+    this.#typingAt = typing ? this.caret : -1;
+  }
+
+  insert(text: string): void {
+    this.replace(this.caret, this.caret, text);
+  }
+
+  #chipOr(raw: string, mostLines: number, mostCharacters: number): string {
+    const text = printable(raw);
+    const lines = text.trimEnd().split("\n").length;
+    if (lines <= mostLines && text.length <= mostCharacters) return text;
+    const chip = `[Pasted #${this.#chips.size + 1}, ${lines > 1 ? `${lines} lines` : `${text.length} characters`}]`;
+    this.#chips.set(chip, text);
+    return chip;
+  }
+
+  paste(text: string): void {
+    this.insert(this.#chipOr(text, CHIP_LINES, CHIP_CHARACTERS));
+  }
+
+  /** Replaces the whole text, which stays editable unless it is very long. */
+  set(text: string): void {
+    this.replace(0, this.text.length, this.#chipOr(text, CHIP_LINES * 10, CHIP_CHARACTERS * 5));
+  }
+
+  undo(): void {
+    const previous = this.#undo.pop();
+    if (!previous) return;
+    this.text = previous.text;
+    this.caret = previous.caret;
+    this.#typingAt = -1;
+  }
+
+  reset(): void {
+    this.text = "";
+    this.caret = 0;
+    this.#undo = [];
+    this.#typingAt = -1;
+    this.#chips.clear();
+  }
+}

@@ -1,0 +1,34 @@
+import type { Mode } from "../protocol/agents.ts";
+import type { Client } from "../protocol/commands.ts";
+import type { StrandSummary } from "../protocol/entries.ts";
+import type { Json, JsonObject } from "../protocol/json.ts";
+import type { Environment } from "../system/paths.ts";
+import type { History } from "./editor/history.ts";
+
+/** What the UI needs from the program around it. All else goes through the protocol. */
+export interface Host {
+  readonly cwd: string;
+  readonly home: string;
+  readonly env: Environment;
+  /** As configured, for the frame that is drawn before a session is open. */
+  readonly model: string;
+  readonly mode: Mode;
+  readonly history: History;
+  readonly configFile: string;
+  /** `resume` is `latest`, or the start of an id. */
+  connect(resume?: string): Promise<Client>;
+  sessions(): Promise<StrandSummary[]>;
+  /** Notes that this terminal works in a session, for `agent -c`. */
+  remember(id: string): void;
+  /** The config as it is on disk now. It throws if that is broken. */
+  config(): JsonObject;
+  saveSetting(path: string[], value: Json): Promise<void>;
+}
+
+/** What the command line asks for. */
+export interface Opening {
+  resume?: string;
+  pick: boolean;
+  prompt: string;
+  attach: string[];
+}

@@ -1,0 +1,81 @@
+import * as languages from "@speed-highlight/core/languages";
+import { tokenizeWith, type ShjLanguageData, type ShjToken } from "@speed-highlight/core/tokenize";
+import { style, type Paint } from "../style.ts";
+
+const GRAMMARS: Record<string, ShjLanguageData> = { ...languages };
+/** Other names and file extensions. Languages without a grammar borrow their nearest relative's. */
+const ALIASES: Record<string, string> = {
+  bash: "sh shell zsh console",
+  c: "h cc cpp c++ hpp cxx objc",
+  css: "scss less",
+  diff: "patch",
+  docker: "dockerfile",
+  go: "golang",
+  html: "htm vue svelte",
+  java: "kotlin kt scala cs csharp swift dart",
+  js: "javascript jsx mjs cjs",
+  json: "jsonc jsonl json5",
+  make: "makefile mk",
+  md: "markdown",
+  pl: "perl",
+  py: "python pyi rb ruby",
+  rs: "rust",
+  ts: "typescript tsx mts cts",
+  xml: "svg",
+  yaml: "yml",
+};
+/** Some grammars take quadratic time on a long line. */
+const LONGEST_LINE = 1000;
+const MOST_CONTEXT_LINES = 4;
+
+function paintOf(token: ShjToken | undefined): Paint | undefined {
+  if (token === "kwd" || token === "section") return style.keyword;
+  if (token === "str" || token === "insert") return style.good;
+  if (token === "num" || token === "bool" || token === "esc") return style.warning;
+  if (token === "class" || token === "type" || token === "var") return style.accent;
+  if (token === "func") return style.name;
+  if (token === "cmnt") return style.dim;
+  return token === "deleted" ? style.bad : undefined;
+}
+
+/** Colours code a line at a time, at a cost that does not depend on how many lines came before. */
+export class Highlighter {
+  readonly #grammar: ShjLanguageData | undefined;
+  /** The first lines of a comment or string that is still open, which are enough to stay inside it. */
+  #context: string[] = [];
+
+  constructor(language: string) {
+    const name = language.toLowerCase();
+    const known = Object.keys(ALIASES).find((grammar) => ALIASES[grammar]!.split(" ").includes(name)) ?? name;
+    this.#grammar = Object.hasOwn(GRAMMARS, known) ? GRAMMARS[known] : undefined;
+  }
+
+  #scan(line: string): { painted: string; open: boolean } {
+    if (!this.#grammar || line.length > LONGEST_LINE) return { painted: line, open: false };
+    const before = this.#context.map((text) => `${text}\n`).join("");
+    let at = -before.length;
+    let painted = "";
+    let open = false;
+    const onToken = (text: string, token?: ShjToken): void => {
+      const own = text.slice(Math.max(0, -at), Math.max(0, line.length - at));
+      if (own) painted += paintOf(token)?.(own) ?? own;
+      if (text) open = token === "cmnt" || token === "str";
+      at += text.length;
+    };
+    // What a space on the next line turns out to be tells whether this line leaves something open.
+    tokenizeWith(`${before}${line}\n `, this.#grammar, onToken, { languages: GRAMMARS });
+    return { painted, open };
+  }
+
+  /** Colours a line that may yet grow. */
+  peek(line: string): string {
+    return this.#scan(line).painted;
+  }
+
+  next(line: string): string {
+    const { painted, open } = this.#scan(line);
+    if (!open) this.#context = [];
+    else if (this.#context.length < MOST_CONTEXT_LINES) this.#context.push(line);
+    return painted;
+  }
+}

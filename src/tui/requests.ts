@@ -1,0 +1,122 @@
+/**
+ * The approvals and questions that wait for the user, one on screen at a time. A request takes the keyboard only
+ * when the draft is empty and typing has paused, so keys that were meant for a message never answer it.
+ */
+import type { Command } from "../protocol/commands.ts";
+import type { ApprovalRequest, QuestionRequest } from "../protocol/events.ts";
+import type { Key } from "./device/keys.ts";
+import { answersApproval, approval, subjectRows } from "./dialogs/approval.ts";
+import { question } from "./dialogs/question.ts";
+import type { Component, Display } from "./display.ts";
+import { stack, type View } from "./layout.ts";
+import { style } from "./style.ts";
+import type { Block } from "./transcript/blocks.ts";
+
+const PAUSE_MS = 600;
+/** What an approval needs beside its subject. */
+const FRAME_ROWS = 14;
+
+export type Request = (ApprovalRequest | QuestionRequest) & { id: string; agent?: string };
+
+export interface RequestHost {
+  readonly display: Display;
+  /** Whether the user is in the middle of a message. */
+  isWriting(): boolean;
+  show(block: Block): void;
+  respond(command: Command): void;
+  interrupt(): void;
+}
+
+export class Requests {
+  readonly #host: RequestHost;
+  #queue: Request[] = [];
+  #shown: { request: Request; component: Component; entered: boolean } | undefined;
+  #focused = false;
+  #lastKey = -Infinity;
+  #pause: Timer | undefined;
+
+  constructor(host: RequestHost) {
+    this.#host = host;
+  }
+
+  get waiting(): boolean {
+    return this.#queue.length > 0;
+  }
+
+  get focused(): boolean {
+    return this.#focused;
+  }
+
+  add(request: Request): void {
+    if (this.#queue.some(({ id }) => id === request.id)) return;
+    this.#queue.push(request);
+    if (this.#queue.length === 1) this.#host.display.bell();
+  }
+
+  remove(id: string): void {
+    this.#queue = this.#queue.filter((request) => request.id !== id);
+    if (this.#shown?.request.id !== id) return;
+    this.#shown = undefined;
+    this.#focused = false;
+  }
+
+  clear(): void {
+    for (const { id } of this.#queue) this.remove(id);
+  }
+
+  #componentFor(request: Request): Component {
+    const host = this.#host;
+    const { id } = request;
+    const reply = (command: Command | undefined): void => {
+      this.remove(id);
+      if (command) host.respond(command);
+      else host.interrupt();
+    };
+    if (request.type === "question") {
+      if (request.body) host.show({ kind: "answer", text: request.body });
+      return question(request)((answers = []) => reply({ type: "answer", id, answers }));
+    }
+    // What is too tall to repaint is printed, so that none of it is hidden.
+    const draw = (width: number): string[] => subjectRows(request, width);
+    const fits = draw(host.display.width).length <= host.display.height - FRAME_ROWS;
+    if (!fits) host.show({ kind: "panel", draw });
+    const subject = fits ? draw : () => [style.dim("  It is shown in full above.")];
+    return approval(request, subject)((decision) => reply(decision && { type: "approve", id, ...decision }));
+  }
+
+  /** Call before each frame in which the prompt is on top. */
+  update(): void {
+    const [request] = this.#queue;
+    if (!request || this.#focused) return;
+    const writing = this.#host.isWriting();
+    const wait = this.#lastKey + PAUSE_MS - performance.now();
+    clearTimeout(this.#pause);
+    if (!writing && wait > 0) this.#pause = setTimeout(() => this.#host.display.refresh(), wait);
+    else this.#shown ??= { request, component: this.#componentFor(request), entered: false };
+    this.#focused = !writing && wait <= 0;
+  }
+
+  /** False if the key is not for a request. */
+  key(key: Key): boolean {
+    const shown = this.#shown;
+    this.#lastKey = performance.now();
+    if (!shown) return false;
+    if (!this.#focused) return (this.#focused = key.name === "tab");
+    const typed = key.name === "text" || key.name === "paste";
+    if (typed && !shown.entered && shown.request.type === "approval") {
+      shown.entered = answersApproval(shown.request, key.text);
+      if (!shown.entered) return (this.#focused = false);
+    }
+    shown.component.key(key);
+    return true;
+  }
+
+  view(width: number, height: number): View {
+    if (!this.#shown) return { rows: [] };
+    const view = this.#shown.component.view(width, height);
+    const more = this.#queue.length > 1 ? [style.dim(`  ${this.#queue.length - 1} more waiting`)] : [];
+    if (this.#focused) return stack(view, more);
+    const faint = view.rows.map((row) => style.dim(Bun.stripANSI(row)));
+    return stack(faint, more, [style.warning("  Keys go to your message. Press Tab to answer this first.")]);
+  }
+}

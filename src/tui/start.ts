@@ -1,0 +1,44 @@
+import { isInside } from "../system/paths.ts";
+import { oneLine } from "../system/text.ts";
+import { VERSION } from "../system/version.ts";
+import { App } from "./app.ts";
+import type { Display } from "./display.ts";
+import type { Host, Opening } from "./host.ts";
+import { shortId } from "./layout.ts";
+import { style } from "./style.ts";
+import { dispatch } from "./submit.ts";
+
+function banner({ cwd, home }: Host): string {
+  const place = isInside(home, cwd) ? `~${cwd.slice(home.length)}` : cwd;
+  return `${style.bold(style.accent("agent"))} ${style.dim(`${VERSION}  ${oneLine(place, 200)}`)}`;
+}
+
+async function begin(app: App, { resume, pick, prompt, attach }: Opening): Promise<void> {
+  const { conversation, display } = app;
+  const picked = pick ? await (await import("./commands/sessions.ts")).pickSession(app) : undefined;
+  await conversation.open(picked ?? resume);
+  app.attempt(async () => {
+    if (!conversation.gauges.window) await (await import("./commands/model.ts")).firstRun(app);
+    if (!prompt) return app.giveBack(attach.map((path) => `@"${path}" `));
+    await display.lookKnown;
+    await dispatch(app, prompt, prompt, attach);
+  });
+}
+
+/** Runs the UI until the user quits or `stopped` settles. It throws what it cannot carry on from. */
+export async function runApp(host: Host, display: Display, opening: Opening, stopped: Promise<unknown>): Promise<void> {
+  let app!: App;
+  const quit = display.open<never>((done) => (app = new App(host, display, done)));
+  display.print([banner(host)]);
+  display.paint();
+  begin(app, opening).catch((error: unknown) => display.fail(error));
+  try {
+    await Promise.race([quit, stopped, display.ended]);
+  } finally {
+    // An unsent draft can be had back with the Up key.
+    app.composer.take();
+    const id = await app.conversation.close();
+    if (id) display.print(["", `${style.dim("To resume:")} agent --session ${shortId(id)}`]);
+    display.close();
+  }
+}

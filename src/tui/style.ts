@@ -1,0 +1,98 @@
+/** Colours by role. They come from the terminal's own palette; tints are mixed from its background, once known. */
+import picocolors from "picocolors";
+
+export type Paint = (text: string) => string;
+export type Rgb = readonly [number, number, number];
+
+export interface Look {
+  color: boolean;
+  trueColor: boolean;
+  /** Append-only ASCII, for dumb terminals and screen readers. */
+  plain: boolean;
+  background?: Rgb;
+}
+
+const GLYPHS = {
+  prompt: "›",
+  call: "●",
+  failed: "✗",
+  thinking: "∴",
+  child: "↳",
+  bar: "│",
+  rule: "─",
+  bullet: "•",
+  more: "…",
+  dot: " · ",
+  checked: "■",
+  unchecked: "□",
+  current: "▸",
+};
+
+const PLAIN_GLYPHS: typeof GLYPHS = {
+  prompt: ">",
+  call: "*",
+  failed: "failed:",
+  thinking: "thinking:",
+  child: "agent",
+  bar: "|",
+  rule: "-",
+  bullet: "-",
+  more: "...",
+  dot: ", ",
+  checked: "[x]",
+  unchecked: "[ ]",
+  current: "[>]",
+};
+
+function background([red, green, blue]: Rgb, trueColor: boolean): string {
+  if (trueColor) return `48;2;${red};${green};${blue}`;
+  const grey = Math.round(((red + green + blue) / 3 - 8) / 10);
+  return `48;5;${232 + Math.max(0, Math.min(23, grey))}`;
+}
+
+function makeStyle(look: Look) {
+  const colors = picocolors.createColors(look.color && !look.plain);
+  // NO_COLOR asks for no colour; weight still tells things apart.
+  const { bold, dim, italic, underline, inverse, strikethrough } = picocolors.createColors(!look.plain);
+  const base = look.color && !look.plain ? look.background : undefined;
+  const light = base !== undefined && base[0] * 0.3 + base[1] * 0.59 + base[2] * 0.11 > 128;
+
+  /** Fills by erasing, not with spaces, which would be copied and would wrap when the window shrinks. */
+  function tint(toward: Rgb, share: number): Paint | undefined {
+    if (!base) return undefined;
+    const mix = (index: 0 | 1 | 2): number => Math.round(base[index] + (toward[index] - base[index]) * share);
+    const code = background([mix(0), mix(1), mix(2)], look.trueColor);
+    return (row) => `\x1b[${code}m\x1b[K${row}\x1b[49m`;
+  }
+
+  const ink: Rgb = light ? [0, 0, 0] : [255, 255, 255];
+  const amber: Paint = (text) => `\x1b[38;5;130m${text}\x1b[39m`;
+  return {
+    plain: look.plain,
+    glyph: look.plain ? PLAIN_GLYPHS : GLYPHS,
+    bold,
+    dim,
+    italic,
+    underline,
+    inverse,
+    strikethrough,
+    accent: light ? colors.blue : colors.cyan,
+    good: colors.green,
+    bad: colors.red,
+    warning: light ? amber : colors.yellow,
+    keyword: colors.magenta,
+    name: light ? colors.blue : colors.blueBright,
+    userTint: tint(ink, light ? 0.06 : 0.1),
+    codeTint: tint(ink, light ? 0.035 : 0.045),
+    addedTint: look.trueColor ? tint([40, 200, 80], 0.16) : undefined,
+    removedTint: look.trueColor ? tint([250, 70, 70], 0.16) : undefined,
+  };
+}
+
+let look: Look = { color: false, trueColor: false, plain: false };
+export let style = makeStyle(look);
+
+export function setLook(changes: Partial<Look>): void {
+  look = { ...look, ...changes };
+  style = makeStyle(look);
+}

@@ -1,0 +1,74 @@
+/** The parts of a conversation, kept as their source so that they can be drawn again at any width. */
+import { head } from "../../system/text.ts";
+import { linesOf, wrap } from "../layout.ts";
+import { markdownRows } from "../markdown/load.ts";
+import { style } from "../style.ts";
+import { leftOut, toolRows, type ToolBlock } from "./tool.ts";
+
+const USER_LINES = 12;
+const THINKING_ROWS = 3;
+
+export type Tone = "info" | "warning" | "error";
+export type TextBlock = { kind: "user" | "answer" | "thinking"; text: string };
+
+export type Block =
+  | TextBlock
+  | ToolBlock
+  | { kind: "note"; text: string; tone: Tone }
+  /** The UI's own output, such as the help. */
+  | { kind: "panel"; draw(width: number): string[] };
+
+/** Rows on the tint that marks what the user writes. */
+export function userPanel(rows: string[]): string[] {
+  return style.userTint ? ["", ...rows, ""].map(style.userTint) : rows;
+}
+
+function userRows(text: string, width: number, expanded: boolean): string[] {
+  const lines = linesOf(text);
+  const shown = expanded ? lines.join("\n") : head(lines.slice(0, USER_LINES).join("\n"), USER_LINES * width);
+  const rows = wrap(shown, style.plain ? Infinity : width - 1, `${style.bold(style.accent(style.glyph.prompt))} `);
+  const left = shown.length < lines.join("\n").length ? Math.max(1, lines.length - shown.split("\n").length) : 0;
+  return userPanel(rows.concat(leftOut(left)));
+}
+
+export function thinkingRows(text: string, width: number): string[] {
+  const lines = linesOf(text).filter((line) => line.trim());
+  return wrap(lines.join("\n"), width, `${style.glyph.thinking} `).map((row) => style.dim(style.italic(row)));
+}
+
+function shortThinking(text: string, width: number): string[] {
+  const rows = thinkingRows(head(text, width * (THINKING_ROWS + 1)), width);
+  const more = style.dim(`  ${style.glyph.more} (ctrl+o)`);
+  return rows.length > THINKING_ROWS ? [...rows.slice(0, THINKING_ROWS - 1), more] : rows;
+}
+
+function noteRows(text: string, tone: Tone, width: number): string[] {
+  const paint = tone === "error" ? style.bad : tone === "warning" ? style.warning : style.dim;
+  const mark = tone === "error" ? `${style.glyph.failed} ` : tone === "warning" ? "! " : "";
+  return wrap(linesOf(text).join("\n"), width, mark).map((row) => paint(row));
+}
+
+export function blockRows(block: Block, width: number, expanded: boolean): string[] {
+  switch (block.kind) {
+    case "user":
+      return userRows(block.text, width, expanded);
+    case "answer":
+      return markdownRows(block.text, width);
+    case "thinking":
+      if (!block.text.trim()) return [];
+      return expanded ? thinkingRows(block.text, width) : shortThinking(block.text, width);
+    case "tool":
+      return block.agent === undefined || expanded ? toolRows(block, width, expanded) : [];
+    case "note":
+      return noteRows(block.text, block.tone, width);
+    case "panel":
+      return block.draw(width);
+  }
+}
+
+/** Runs of one-line calls, and runs of notes, need no blank rows between them. */
+export function gapBetween(previous: Block | undefined, next: Block): string[] {
+  const isLine = (block: Block): boolean =>
+    block.kind === "note" || (block.kind === "tool" && block.result.ok && !block.result.details);
+  return previous?.kind === next.kind && isLine(previous) && isLine(next) ? [] : [""];
+}

@@ -1,0 +1,40 @@
+/** How a tool call is named on one line. */
+import { isObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { parseJson } from "../../system/conform.ts";
+import { displayPath } from "../../system/paths.ts";
+import { oneLine } from "../../system/text.ts";
+
+const LONGEST_SUBJECT = 400;
+/** The arguments that say best what a call is about, in order. */
+const TELLING = ["command", "pattern", "query", "question", "task", "url", "path", "name"];
+
+export interface Call {
+  name: string;
+  args: JsonObject;
+}
+
+/** A call through `use_tool` is the tool inside it. */
+export function unwrapped(name: string, args: JsonObject): Call {
+  const { name: inner, arguments: given, ...beside } = args;
+  if (name !== "use_tool" || typeof inner !== "string") return { name, args };
+  const innerArgs = typeof given === "string" ? parseJson(given) : given;
+  return { name: inner, args: isObject(innerArgs) ? innerArgs : beside };
+}
+
+export function verbOf({ name }: Call): string {
+  const words = oneLine(name, 64);
+  if (name === "bash") return "$";
+  return name.includes("__") ? words : words.charAt(0).toUpperCase() + words.slice(1).replaceAll("_", " ");
+}
+
+const isScalar = (value: Json | undefined): value is string | number | boolean =>
+  value !== undefined && typeof value !== "object";
+
+export function subjectOf({ name, args }: Call, cwd: string): string {
+  const path = typeof args.path === "string" && args.path.startsWith("/") ? displayPath(cwd, args.path) : args.path;
+  const shown: JsonObject = { ...args, path };
+  const key = TELLING.find((candidate) => isScalar(shown[candidate]));
+  const values = key ? [shown[key]] : name === "present_plan" ? [] : Object.values(shown);
+  if (key === "pattern" && isScalar(path)) values.push("in", path);
+  return oneLine(values.filter(isScalar).join(" "), LONGEST_SUBJECT);
+}

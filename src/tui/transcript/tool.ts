@@ -1,0 +1,90 @@
+/** A tool call as rows: one line, under which go its diff, its todo list or the end of its output. */
+import type { Todo, ToolResult } from "../../protocol/messages.ts";
+import { head, plural } from "../../system/text.ts";
+import { cut, duration, expandTabs, fit, joined, linesOf, wrap } from "../layout.ts";
+import { style } from "../style.ts";
+import { verbOf, type Call } from "./calls.ts";
+import { diffRows, diffStat } from "./diff.ts";
+
+const TAIL_LINES = 3;
+const FAILURE_LINES = 6;
+const DIFF_ROWS = 30;
+
+export interface ToolBlock extends Call {
+  kind: "tool";
+  subject: string;
+  /** A child agent's calls are shown only when expanded. */
+  agent?: string;
+  milliseconds: number;
+  result: Pick<ToolResult, "ok" | "output" | "details">;
+}
+
+export const quoted = (line: string): string => style.dim(`  ${style.glyph.bar} ${expandTabs(line)}`);
+
+export function leftOut(count: number): string[] {
+  return count > 0 ? [style.dim(`  ${style.glyph.more} ${plural(count, "more line")} (ctrl+o)`)] : [];
+}
+
+/** The subject gives way, so that what follows it stays in view. */
+export function callLine(mark: string, call: Call & { subject: string }, after: string, width: number): string {
+  const end = after ? `  ${after}` : "";
+  const start = `${mark} ${style.bold(verbOf(call))} ${call.subject}`.trimEnd();
+  return fit(start, Math.max(width >> 1, width - Bun.stringWidth(end))) + end;
+}
+
+export function todoRows(items: Todo[], width: number): string[] {
+  const { checked, unchecked, current } = style.glyph;
+  return items.flatMap(({ text, status }) => {
+    const line = linesOf(text).join(" ");
+    if (status === "done") return wrap(style.dim(line), width, `  ${style.good(checked)} `);
+    if (status === "in_progress") return wrap(style.bold(line), width, `  ${style.accent(current)} `);
+    return wrap(line, width, `  ${style.dim(unchecked)} `);
+  });
+}
+
+function summary({ name, milliseconds, agent, result: { ok, output, details } }: ToolBlock): string {
+  if (details?.kind === "diff") return diffStat(details);
+  const command = details?.kind === "command" ? details : undefined;
+  const lines = linesOf(output).length;
+  const counted = ok && (name === "read" || name === "grep" || name === "glob");
+  return style.dim(
+    joined(
+      agent,
+      (lines > (counted ? 1 : TAIL_LINES) && (counted || command) && plural(lines, "line")) || undefined,
+      command?.job !== undefined && "in the background",
+      milliseconds >= 1000 && duration(milliseconds),
+    ),
+  );
+}
+
+function shownOutput({ name, result: { ok, output, details } }: ToolBlock, width: number): string[] {
+  const isCommand = details?.kind === "command";
+  if (ok && !isCommand && name !== "ask_user" && name !== "present_plan") return [];
+  const lines = output === "(no output)" ? [] : linesOf(output).filter((line) => line.trim());
+  if (isCommand) return lines.slice(ok ? -TAIL_LINES : -FAILURE_LINES).map((line) => fit(quoted(line), width));
+  return wrap(head(lines.join("\n"), width * FAILURE_LINES), width - 4)
+    .slice(0, FAILURE_LINES)
+    .map(quoted);
+}
+
+export function argumentLines({ name, args }: Call): string {
+  return name === "bash" && typeof args.command === "string" ? args.command : JSON.stringify(args, null, 2);
+}
+
+function wholeCall(block: ToolBlock, width: number): string[] {
+  const input = linesOf(argumentLines(block));
+  const inHeader = input.join(" ") === block.subject ? block.subject.length < width - 24 : input.length <= 3;
+  const output = linesOf(block.result.output).flatMap((line) => cut(line, width - 4));
+  const bar = style.dim(`  ${style.glyph.bar} `);
+  return [...(inHeader ? [] : input.map((line) => `  ${line}`)), ...output.map((row) => bar + row)];
+}
+
+export function toolRows(block: ToolBlock, width: number, expanded: boolean): string[] {
+  const { ok, details } = block.result;
+  const mark = ok ? style.good(style.glyph.call) : style.bad(style.glyph.failed);
+  const header = fit(callLine(mark, block, summary(block), width), width);
+  if (details?.kind === "todo") return [header, ...todoRows(details.items, width)];
+  if (details?.kind !== "diff") return [header].concat(expanded ? wholeCall(block, width) : shownOutput(block, width));
+  const { rows, left } = diffRows(details, width, expanded ? Infinity : DIFF_ROWS);
+  return [header].concat(rows, leftOut(left));
+}
