@@ -1,4 +1,5 @@
 import { answerSchema } from "./features/answer-schema.ts";
+import { asking } from "./features/asking.ts";
 import { compaction } from "./features/compaction.ts";
 import { conversation } from "./features/conversation.ts";
 import { exporting } from "./features/exporting.ts";
@@ -27,6 +28,7 @@ export const FEATURES: readonly FeatureMaker[] = [
   ...teamFeatures,
   review,
   ...knowledgeFeatures,
+  asking,
   answerSchema,
   compaction,
   ...modelsFeatures,
