@@ -1,0 +1,69 @@
+import { findFiles } from "../../context/definitions.ts";
+import { clip } from "../../system/text.ts";
+import { defineTool } from "../../tools/tool.ts";
+import type { Feature } from "../feature.ts";
+import { warnOnce } from "../knowledge/support.ts";
+import type { Session } from "../session.ts";
+
+const LISTED_CHARACTERS = 3000;
+
+export const loadCrew = async (session: Session) => (await import("./crew.ts")).crewOf(session);
+
+/** The `delegate` tool, and the agents that it can name. */
+export function delegation(session: Session): Feature {
+  const { settings } = session.root;
+  const agents = async () => (await import("../../team/definitions.ts")).findAgents(settings);
+  let used = false;
+
+  const tool = defineTool({
+    name: "delegate",
+    description:
+      'Give a self-contained task to a fresh agent and get its summary. Calls run in parallel. It only reads, unless agent is "worker".',
+    parameters: {
+      type: "object",
+      properties: { task: { type: "string" }, agent: { type: "string" } },
+      required: ["task"],
+    },
+    // Each call of the child's meets the gate by itself.
+    effects: () => ({}),
+    async run({ task, agent }) {
+      used = true;
+      return (await import("../../team/delegate.ts")).delegate(await loadCrew(session), session, task, agent);
+    },
+  });
+
+  return {
+    tools: [tool],
+
+    async instructions() {
+      const { disabled } = settings.config.tools;
+      if (session.parent || disabled.includes(tool.name) || findFiles(settings, "agents").items.length === 0)
+        return {} as Record<string, string>;
+      const { items, problems } = await agents();
+      for (const problem of problems) warnOnce(session, problem);
+      const custom = items.filter(({ source }) => source !== "built-in");
+      const described = custom.map(({ name, description }) => `- ${name}: ${description}`).join("\n");
+      const list =
+        described.length > LISTED_CHARACTERS
+          ? clip(custom.map(({ name }) => name).join(", "), LISTED_CHARACTERS)
+          : described;
+      return { agents: list && `More agents for delegate:\n${list}` };
+    },
+
+    async afterTurn(turn) {
+      if (used) await (await loadCrew(session)).dismiss(turn);
+    },
+
+    slashCommands: () => [
+      {
+        name: "agents",
+        description: "List the agents that work can be given to",
+        async run() {
+          const { items, problems } = await agents();
+          const lines = items.map(({ name, source, description }) => `- \`${name}\` (${source}): ${description}`);
+          return { answer: [lines.join("\n"), ...problems].join("\n\n") };
+        },
+      },
+    ],
+  };
+}

@@ -1,0 +1,73 @@
+/** The user's check, which decides whether a turn is done. */
+import { outputLimit } from "../context/budget.ts";
+import type { Turn } from "../engine/turn.ts";
+import { AgentError } from "../protocol/failure.ts";
+import { displayPath } from "../system/paths.ts";
+import { runProcess, shellArgv, unattended } from "../system/process.ts";
+import { plural, printable, tail } from "../system/text.ts";
+import type { Host, Member } from "./member.ts";
+
+const REPORTED_OUTPUT = 2000;
+const TEST_FILE = new RegExp(
+  [
+    String.raw`(?:^|/)(?:[Tt]ests?|specs?|__tests__|__snapshots__|testdata|e2e)/`,
+    String.raw`(?:^|[/._-])(?:tests?|spec)(?:[._-][^/]*)$`,
+    String.raw`\w(?:Tests?|Spec)\.\w+$`,
+    String.raw`(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|(?:jest|vitest|playwright)\.config\.\w+)$`,
+  ].join("|"),
+);
+
+/** Of these paths, the tests and the files that the check itself names. */
+export function testsAmong(paths: readonly string[], command: string): string[] {
+  const named = new Set(command.split(/[\s;&|()<>"'=]+/).map((word) => word.replace(/^\.\//, "")));
+  return paths.filter((path) => TEST_FILE.test(path) || named.has(path)).sort();
+}
+
+export function failedCheck(command: string, output: string): string {
+  return `The check failed: ${command}\n\n${output}\n\nFix the cause. Do not weaken the check or its tests.`;
+}
+
+/** Runs the check, and returns what to tell the model if it fails. It throws once the retries are used up. */
+export async function runCheck(host: Host, member: Member, turn: Turn, command: string): Promise<string | undefined> {
+  const { cwd, env, config } = member.settings;
+  const { timeout, retries } = config.verify;
+  const runs = (turn.report.verification?.runs ?? 0) + 1;
+  const shown = { type: "verify", command: member.redactor.text(command), run: runs } as const;
+  await member.emit({ ...shown, status: "running" });
+
+  const launch = await host.launch(member, shellArgv(command, env));
+  const options = { cwd, merge: true, timeoutMs: timeout * 1000, signal: turn.signal };
+  const { stdout, exitCode, signal, timedOut } = await runProcess({
+    ...launch,
+    env: unattended(launch.env),
+    ...options,
+  });
+  const passed = exitCode === 0 && !timedOut;
+  const output = member.redactor.text(printable(stdout)).trim();
+  turn.report.verification = {
+    command,
+    passed,
+    exitCode,
+    runs,
+    output: tail(output, REPORTED_OUTPUT),
+    changedTests: [],
+  };
+  await member.emit({ ...shown, status: passed ? "passed" : "failed" });
+  if (passed) return undefined;
+
+  const ending = timedOut ? `timed out after ${timeout} s` : signal ? `killed by ${signal}` : `exit code ${exitCode}`;
+  if (runs > retries) {
+    throw new AgentError("verification", `The check did not pass in ${plural(runs, "run")} (${ending}): ${command}`);
+  }
+  const { info } = await member.model();
+  return failedCheck(command, `${member.workspace.cap(output, outputLimit(info))}\n[${ending}]`);
+}
+
+/** Call it once the turn's files are all known. */
+export function flagChangedTests(member: Member, turn: Turn): void {
+  const { verification } = turn.report;
+  if (!verification) return;
+  const paths = [...turn.files].map((path) => displayPath(member.settings.cwd, path));
+  const changed = (verification.changedTests = testsAmong(paths, verification.command));
+  if (changed.length > 0) member.notice(`Tests changed in this turn, so look them over: ${changed.join(", ")}`);
+}

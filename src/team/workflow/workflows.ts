@@ -1,0 +1,137 @@
+/** The ways into a workflow: the `/workflow` command and the `run_workflow` tool. */
+import { record } from "../../engine/machine.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { AgentError, messageOf } from "../../protocol/failure.ts";
+import { userMessage } from "../../protocol/messages.ts";
+import type { WorkflowReport } from "../../protocol/team.ts";
+import { table } from "../../system/output.ts";
+import { plural } from "../../system/text.ts";
+import { defineTool, type Tool } from "../../tools/tool.ts";
+import type { Crew } from "../crew.ts";
+import { recordAnswer } from "../member.ts";
+import { Slots } from "../slots.ts";
+import { checkWorkflow } from "./definition.ts";
+import { WorkflowRun, type Plan } from "./run.ts";
+import { findWorkflows, namedWorkflow, workflowAt, type SavedWorkflow } from "./saved.ts";
+
+const FIRST_WORD = /^\s*(?:"([^"]*)"|(\S*))\s*([^]*)$/;
+
+const TOOL_DESCRIPTION = `Run a workflow, only when the user asks for one: a saved one by \`name\`, your own \`steps\`, or the unfinished one with \`resume\`.
+Steps run in parallel unless one names another. A step has \`id\` and either \`prompt\` (for a fresh agent) or \`run\` (a shell command). Optional: \`needs\` (ids), \`agent\` ("explorer" only reads), \`tier\` (fast, balanced, deep), \`for_each\` (a list, or "{{ID}}"), \`when\` ("ID.passed", "ID.failed", "ID contains TEXT"), \`check\` (a command that must pass), \`retries\`.
+{{ID}} is a step's output; there are also {{item}} and {{input}}. Commands get them quoted.`;
+
+function splitFirst(text: string): [string, string] {
+  const [, quoted, plain, rest] = FIRST_WORD.exec(text)!;
+  return [quoted ?? plain!, rest!.trim()];
+}
+
+function planOf({ name, workflow }: Omit<SavedWorkflow, "source">, input: string): Plan {
+  if (workflow.input && !input)
+    throw new AgentError("usage", `The workflow ${name} needs an input: ${workflow.input}.`);
+  return { name, input, workflow };
+}
+
+function describeReport({ name, status, steps }: WorkflowReport): string {
+  const rows = steps.map(({ step, tries, seconds, usage, ...rest }) => {
+    return [
+      step,
+      rest.status === "running" ? "unfinished" : rest.status,
+      tries,
+      seconds.toFixed(1),
+      usage.input,
+      usage.output,
+    ].map(String);
+  });
+  const figures = table([["step", "status", "tries", "seconds", "tokens in", "tokens out"], ...rows]);
+  return `Workflow ${name} ${status}.${status === "passed" ? "" : " It can be resumed."}\n\n\`\`\`\n${figures}\n\`\`\``;
+}
+
+export class Workflows {
+  readonly #crew: Crew;
+  readonly #oneAtATime = new Slots(1);
+  #running: WorkflowRun | undefined;
+
+  constructor(crew: Crew) {
+    this.#crew = crew;
+  }
+
+  halt(action: "pause" | "stop"): void {
+    if (!this.#running) throw new AgentError("not_found", "No workflow is running.");
+    if (action === "stop") return this.#crew.root.turns.current?.abort();
+    this.#running.pause();
+    this.#crew.root.notice("The workflow pauses once its running steps have finished.", "info");
+  }
+
+  /** Returns its output and its report, and what to throw if it failed or was stopped. */
+  async #see(turn: Turn, run: WorkflowRun): Promise<{ text: string; error: unknown }> {
+    this.#running = run;
+    const { report, output } = await run.run().finally(() => (this.#running = undefined));
+    turn.report.workflow = report;
+    const failure =
+      report.status === "failed" ? new AgentError("workflow", `The workflow ${report.name} failed.`) : undefined;
+    return { text: `${output}\n\n${describeReport(report)}`.trim(), error: run.error ?? failure };
+  }
+
+  #list(): string {
+    const { items, problems } = findWorkflows(this.#crew.root.settings);
+    const lines = items.map(({ name, source, workflow }) => `- \`${name}\` (${source}): ${workflow.description}`);
+    return [lines.join("\n"), ...problems].join("\n\n");
+  }
+
+  /** Returns the answer to show. */
+  async command(argument: string, turn: Turn): Promise<string> {
+    const { root } = this.#crew;
+    const [verb, rest] = splitFirst(argument);
+    if (verb === "" || verb === "list") return this.#list();
+    if (verb === "pause" || verb === "stop") this.halt(verb);
+    const [reference, input] = verb === "run" || verb === "check" ? splitFirst(rest) : [verb, rest];
+    const saved = verb === "resume" ? undefined : workflowAt(root.settings, reference);
+    if (verb === "check") return `${saved!.name} is valid: ${plural(saved!.workflow.steps.length, "step")}.`;
+
+    const plan = saved && planOf(saved, input);
+    const prompt = `/workflow ${argument}`;
+    await root.turns.ready(turn, prompt);
+    const resumed = plan ? undefined : await WorkflowRun.resume(this.#crew, turn);
+    await record(root, userMessage(prompt, "prompt"));
+    const { text, error } = await this.#see(turn, resumed ?? (await WorkflowRun.begin(this.#crew, turn, plan!)));
+    await recordAnswer(root, turn, text);
+    if (!error) return text;
+    await root.emit({ type: "text", delta: turn.text });
+    throw error;
+  }
+
+  tool(): Tool {
+    const crew = this.#crew;
+    const { settings, turns } = crew.root;
+    return defineTool({
+      name: "run_workflow",
+      description: TOOL_DESCRIPTION,
+      parameters: {
+        type: "object",
+        properties: {
+          name: { type: "string" },
+          input: { type: "string" },
+          steps: { type: "array", items: { type: "object" } },
+          resume: { type: "boolean" },
+        },
+      },
+      // Each of its commands, and each call of its agents, meets the gate by itself.
+      effects: () => ({}),
+      run: ({ name, input = "", steps, resume }, { signal }) =>
+        this.#oneAtATime.hold(signal, async () => {
+          const turn = turns.current!;
+          const source = () =>
+            steps
+              ? { name: name ?? "workflow", workflow: checkWorkflow(settings, { steps }) }
+              : namedWorkflow(settings, name ?? "");
+          const run = await (resume
+            ? WorkflowRun.resume(crew, turn)
+            : WorkflowRun.begin(crew, turn, planOf(source(), input)));
+          const { text, error } = await this.#see(turn, run);
+          if (turn.report.workflow?.status === "paused")
+            turn.abort(new AgentError("interrupted", "The workflow was paused."));
+          return { ok: !error, output: error ? `${messageOf(error)}\n\n${text}` : text };
+        }),
+    });
+  }
+}

@@ -1,0 +1,201 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { call, calls, hang, httpError, say } from "../../tools/model-server/server.ts";
+import { Box, until } from "../support/box.ts";
+import { cast } from "../support/cast.ts";
+
+const write = (path: string, content: string) => call("write", { path, content });
+
+describe("--verify", () => {
+  test("hands a failure back, and reports the pass and the changed tests", async () => {
+    await using box = new Box();
+    const seen = cast(box, {
+      TASK: [say("Done."), calls(write("a.txt", "x"), write("tests/a.py", "")), say("Fixed.")],
+    });
+    const { code, result } = await box.run(["TASK", "--verify", "ls a.txt"]);
+    expect(seen.TASK[1]!.last).toMatch(/No such file[^]*exit code 2/);
+    expect([code, result.text]).toEqual([0, "Fixed."]);
+    expect(result.verification).toMatchObject({
+      command: "ls a.txt",
+      passed: true,
+      runs: 2,
+      changedTests: ["tests/a.py"],
+    });
+  });
+
+  test("ends blocked if the check never passes, and keeps the key from it", async () => {
+    await using box = new Box();
+    const { code, result } = await box.run(["go", "--verify", 'echo "key:${ANTHROPIC_API_KEY:0:5}"; false']);
+    expect([code, result.error.code, result.verification.runs]).toEqual([4, "verification", 4]);
+    expect(result.verification.output).toBe("key:");
+    expect(box.bodies()).toHaveLength(4);
+  });
+
+  test("a check that hangs fails at its time limit", async () => {
+    await using box = new Box();
+    const { result } = await box.run(["go", "--verify", "sleep 60", "--set", "verify={timeout=0.1,retries=0}"]);
+    expect(result.error.message).toContain("timed out");
+  });
+
+  test("a configured check spares a turn that changed nothing, and an untrusted project sets none", async () => {
+    await using box = new Box({ ".agent/agent.toml": 'verify.command = "touch ran"' });
+    box.script(write("a", "1"));
+    expect((await box.run(["go"])).result.verification).toBeUndefined();
+    expect((await box.run(["go", "--trust"])).result.verification).toBeUndefined();
+    box.script(write("b", "1"));
+    expect((await box.run(["go", "--trust"])).result.verification.passed).toBe(true);
+  });
+});
+
+describe("the verifier", () => {
+  const ON = ["--set", "verifier.model=anthropic/claude-haiku-4-5"];
+
+  test("sends work back on its own model, cannot write, and then accepts", async () => {
+    await using box = new Box();
+    const seen = cast(box, {
+      "<request>": [
+        call("bash", { command: "touch no" }),
+        say("b is missing.\nVERDICT: revise"),
+        say("**Verdict:** Accept"),
+      ],
+      TASK: [write("a", "1"), say("Done."), write("b", "2")],
+    });
+    const { code, result } = await box.run(["TASK", "--mode", "free", ...ON]);
+    expect([code, result.verifier.verdict, existsSync(box.path("no"))]).toEqual([0, "accept", false]);
+    expect(seen.TASK[2]!.last).toContain("b is missing.");
+    expect(JSON.stringify(seen["<request>"][0]!.body)).toContain("claude-haiku-4-5");
+  });
+
+  test.each([
+    [say("It needs a licence.\nVERDICT: blocked"), 4, "blocked"],
+    [httpError(401), 0, "unavailable"],
+    [say("Hmm."), 0, "unavailable"],
+  ])("only its verdict blocks, never its failure (%#)", async (step, exit, verdict) => {
+    await using box = new Box();
+    cast(box, { "<request>": [step], TASK: [write("a", "1")] });
+    const { code, result } = await box.run(["TASK", ...ON]);
+    expect([code, result.verifier.verdict]).toEqual([exit, verdict]);
+  });
+
+  test("skips a turn that changed nothing", async () => {
+    await using box = new Box();
+    await box.run(["hello", ...ON]);
+    expect(box.bodies()).toHaveLength(1);
+  });
+});
+
+describe("--attempts", () => {
+  const FLAGS = ["--mode", "free", "--set", "verify.retries=0"];
+  const GIT_STATE = "git worktree list; git for-each-ref; git count-objects; git ls-files -s";
+
+  function repository(files: Record<string, string> = {}, commit = true) {
+    const box = new Box({ "a.txt": "old\n", ...files });
+    mkdirSync((box.env.TMPDIR = join(box.root, "tmp")));
+    box.sh(commit ? "git init -q && git add -A && git commit -qm first" : "git init -q");
+    return box;
+  }
+  const leftovers = (box: Box) => readdirSync(box.env.TMPDIR!).filter((name) => name.includes("attempts"));
+
+  /** Attempt N runs the Nth command. */
+  function attempts(box: Box, ...commands: (string | (() => string))[]) {
+    box.model.play({
+      respond({ system, texts }) {
+        const command = commands[Number(/agent-attempts-\w+\/(\d)/.exec(system)?.[1]) - 1];
+        if (!command || texts.some((text) => text.includes("RAN"))) return say("Finished.");
+        return command === "hang"
+          ? hang()
+          : call("bash", { command: `${typeof command === "string" ? command : command()}; echo RAN` });
+      },
+    });
+  }
+
+  test("applies only the attempt that passes, from uncommitted work, as one change to undo", async () => {
+    await using box = repository({ "gone.txt": "1", "crlf.txt": "a\r\n", ".gitattributes": "* text=auto\n" });
+    box.write("a.txt", "mine\n");
+    box.write("new.txt", "untracked\n");
+    const before = box.sh(GIT_STATE);
+    const good =
+      "cat new.txt >> a.txt; rm gone.txt; printf 'b\\r\\n' >> crlf.txt; echo x > run.sh; chmod 755 run.sh; git branch stray";
+    attempts(box, "echo bad > a.txt; touch junk", good, "hang");
+    const { code, result } = await box.run(["go", "--attempts", "3", "--verify", "grep -q untracked a.txt", ...FLAGS]);
+    expect([code, result.files]).toEqual([0, ["a.txt", "crlf.txt", "gone.txt", "run.sh"]]);
+    expect(result.attempts.filter((one: any) => one.applied)).toMatchObject([{ agent: "attempt-2" }]);
+    expect([box.read("a.txt"), box.read("crlf.txt")]).toEqual(["mine\nuntracked\n", "a\r\nb\r\n"]);
+    expect(statSync(box.path("run.sh")).mode & 0o777).toBe(0o755);
+    expect([box.sh(GIT_STATE), leftovers(box)]).toEqual([before, []]);
+
+    expect((await box.agent(["undo"])).code).toBe(0);
+    expect([box.read("a.txt"), box.read("gone.txt"), existsSync(box.path("run.sh"))]).toEqual(["mine\n", "1", false]);
+  });
+
+  test("changes nothing when none passes, in a repository with no commit", async () => {
+    await using box = repository({}, false);
+    attempts(box, "echo 1 > a.txt", "echo 2 > a.txt");
+    const { code, result } = await box.run(["go", "--attempts", "2", "--verify", "cat a.txt; false", ...FLAGS]);
+    expect([code, result.files, box.read("a.txt"), leftovers(box)]).toEqual([4, [], "old\n", []]);
+    expect(result.attempts.map((one: any) => one.outcome)).toEqual(["failed", "failed"]);
+  });
+
+  test("has ignored dependencies, whose links lead to its own copy, and builds apart from the project", async () => {
+    await using box = repository({
+      ".gitignore": "node_modules/\ndist/\n",
+      "app/lib/v": "old",
+      "app/dist/out": "built",
+      "app/node_modules/dep/v": "dep",
+    });
+    box.sh("ln -s ../lib app/node_modules/lib");
+    attempts(box, "printf new > lib/v; echo changed > dist/out", "hang");
+    const check = 'test "$(cat node_modules/dep/v node_modules/lib/v)" = depnew';
+    const { code, result } = await box.run(["go", "--attempts", "2", "--verify", check, ...FLAGS], {
+      cwd: box.path("app"),
+    });
+    expect([code, result.files, box.read("app/dist/out"), box.read("app/node_modules/dep/v")]).toEqual([
+      0,
+      ["lib/v"],
+      "built",
+      "dep",
+    ]);
+  });
+
+  test("prefers an attempt that leaves the tests alone, and takes the models in turn", async () => {
+    await using box = repository({ "check.sh": "grep -q new a.txt" });
+    attempts(box, "echo true > check.sh", "sleep 0.3; echo new > a.txt");
+    const models = 'verify.models=["anthropic/claude-sonnet-4-6","anthropic/claude-haiku-4-5"]';
+    const { result } = await box.run(["go", "--attempts", "2", "--verify", "sh check.sh", "--set", models, ...FLAGS]);
+    expect(result.files).toEqual(["a.txt"]);
+    expect(result.attempts.find((one: any) => one.applied).model).toBe("anthropic/claude-haiku-4-5");
+  });
+
+  test.each([
+    ["1\n2\n3\n4\nmine\n", 0, "new\n2\n3\n4\nmine\n"],
+    ["mine\n2\n3\n4\n5\n", 4, "mine\n2\n3\n4\n5\n"],
+  ])("keeps what the user edits meanwhile (%#)", async (edit, exit, content) => {
+    await using box = repository({ "a.txt": "1\n2\n3\n4\n5\n" });
+    attempts(box, () => (box.write("a.txt", edit), "sed -i s/1/new/ a.txt"), "true");
+    const { code, result } = await box.run(["go", "--attempts", "2", "--verify", "grep -q new a.txt", ...FLAGS]);
+    expect([code, box.read("a.txt")]).toEqual([exit, content]);
+    if (exit) expect(box.read(`${/kept in (.*)\./.exec(result.error.message)![1]}/a.txt`)).toStartWith("new");
+  });
+
+  test("leaves nothing after an interrupt, and the next run clears up after a kill", async () => {
+    await using box = repository();
+    const before = box.sh(GIT_STATE);
+    for (const signal of ["SIGKILL", "SIGINT"] as const) {
+      attempts(box, "hang", "hang");
+      const child = box.spawn(["run", "go", "--attempts", "2", "--verify", "true"]);
+      await until(() => box.model.requests().length === 2);
+      child.kill(signal);
+      await child.exited;
+    }
+    expect([box.sh(GIT_STATE), leftovers(box)]).toEqual([before, []]);
+  });
+
+  test("says what it lacks before anything is sent", async () => {
+    await using box = new Box();
+    expect((await box.run(["go", "--attempts", "2"])).result.error.message).toContain("--verify");
+    const { code, result } = await box.run(["go", "--attempts", "2", "--verify", "true"]);
+    expect([code, box.bodies()]).toEqual([2, []]);
+    expect(result.error.message).toContain("git repository");
+  });
+});
