@@ -14,7 +14,10 @@ export interface Price extends Rates {
 export interface Endpoint {
   vendor: string;
   wire: WireName;
+  /** With no slash at its end. */
   baseUrl: string;
+  /** Empty, or `?` and what the address had after it. */
+  query: string;
   key: string | undefined;
   /** The variable that holds the key, or would. */
   keyVariable: string | undefined;
@@ -30,6 +33,21 @@ export interface Profile extends Endpoint {
   /** Already one that the model takes. Undefined leaves it to the provider. */
   effort: Effort | undefined;
   options: ModelOptions & { price?: Price };
+  /** The most tokens to ask for, if the window has room. */
+  outputCap: number;
+  /** Set while the server has not yet been reached to say what it has loaded. */
+  askServer?: () => Promise<void>;
+}
+
+const KEY_HEADERS: Partial<Record<WireName, string>> = { "anthropic-messages": "x-api-key", gemini: "x-goog-api-key" };
+
+export function endpointHeaders({ wire, key, keyHeader, headers = {} }: Endpoint): Record<string, string> {
+  const all: Record<string, string> = { "content-type": "application/json" };
+  const name = (keyHeader ?? KEY_HEADERS[wire] ?? "authorization").toLowerCase();
+  if (key) all[name] = name === "authorization" ? `Bearer ${key}` : key;
+  if (wire === "anthropic-messages") all["anthropic-version"] = "2023-06-01";
+  for (const [own, value] of Object.entries(headers)) all[own.toLowerCase()] = value;
+  return all;
 }
 
 export function costOf(usage: Usage, price: Price): number {

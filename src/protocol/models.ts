@@ -5,6 +5,64 @@ export type WireName = (typeof WIRES)[number];
 export const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type Effort = (typeof EFFORTS)[number];
 
-export const MODEL_COMMANDS = {} as const;
+const STRING = { type: "string" } as const;
 
-export interface ModelReplies {}
+export const MODEL_COMMANDS = {
+  models: {
+    description: "The models that can be used now, those of local servers first. With `all`, the whole catalog.",
+    properties: {
+      query: { type: "string", description: "Words that the selector must contain." },
+      all: { type: "boolean" },
+    },
+  },
+  providers: { description: "Every provider, whether its key is set, and which servers answer.", properties: {} },
+  set_default_model: {
+    description: "Changes the model, and saves it in the user's config.",
+    properties: { model: STRING },
+    required: ["model"],
+  },
+  add_provider: {
+    description: "Saves a provider in the user's config, and makes it usable in this session.",
+    properties: {
+      name: STRING,
+      base_url: STRING,
+      wire: { enum: WIRES },
+      key_env: STRING,
+      context: { type: "integer" },
+    },
+    required: ["name", "base_url"],
+  },
+} as const;
+
+export interface ProviderListing {
+  name: string;
+  wire: WireName;
+  url: string | null;
+  /** The variable that holds its key, or would. */
+  keyVariable: string | null;
+  /** `ready`: its key is set or its server answers. `offline`: its server does not. */
+  status: "ready" | "no_key" | "offline";
+  /** `server` is a local or configured one, which lists its own models. */
+  kind: "server" | "built-in" | "catalog";
+  /** A selector that suits a first run. */
+  defaultModel: string | null;
+}
+
+export interface ModelListing {
+  /** `vendor/model`. */
+  selector: string;
+  window: number | null;
+  /** US dollars for a million tokens. */
+  price: { input: number; output: number } | null;
+  /** Empty if it takes none, or they are not known. */
+  efforts: Effort[];
+  status: ProviderListing["status"];
+  keyVariable: string | null;
+}
+
+export interface ModelReplies {
+  models: { models: ModelListing[] };
+  providers: { providers: ProviderListing[] };
+  set_default_model: { file: string };
+  add_provider: { file: string };
+}

@@ -1,50 +1,86 @@
-import type { ProviderOptions } from "../config/sections/models.ts";
-import { fitEffort } from "../models/effort.ts";
+import { basename, resolve } from "node:path";
+import type { GgufServer } from "../models/gguf.ts";
 import type { Model } from "../models/model.ts";
-import { parseSelector } from "../models/selector.ts";
-import { AgentError } from "../protocol/failure.ts";
+import { findProvider } from "../models/provider.ts";
+import { resolveProfile, type Choice } from "../models/resolve.ts";
+import { parseSelector, type Selector } from "../models/selector.ts";
 import { RemoteModel } from "../wires/remote-model.ts";
 import type { Session } from "./session.ts";
 
-const BUILT_IN: Record<string, ProviderOptions> = {
-  anthropic: {
-    wire: "anthropic-messages",
-    base_url: "https://api.anthropic.com",
-    key_env: "ANTHROPIC_API_KEY",
-    context: 1_000_000,
-    modalities: ["image", "pdf"],
-    price: { input: 3, output: 15, cache_read: 0.3, cache_write: 3.75 },
-  },
-  "openai-compatible": { key_env: "OPENAI_COMPATIBLE_API_KEY" },
-};
+/** A kind of model that is more than an address. */
+interface ModelSource {
+  matches(selector: Selector): boolean;
+  open(session: Session, selector: Selector): Promise<Model>;
+}
+
+/** What a session and its children share, so that each server is started, and each notice given, once. */
+interface Shared {
+  models: Map<string, Promise<Model>>;
+  servers: Map<string, GgufServer>;
+}
+
+const shared = new WeakMap<Session, Shared>();
+const sharedBy = ({ root }: Session): Shared => shared.getOrInsert(root, { models: new Map(), servers: new Map() });
+
+/** The first that matches opens the model. A selector that none matches names a provider. */
+const SOURCES: ModelSource[] = [{ matches: isModelFile, open: openModelFile }];
+
+/** Servers name models after their files too, as in `llamacpp/qwen.gguf`. */
+function isModelFile({ target, name }: Selector): boolean {
+  return /\.gguf$/i.test(target) && (name === undefined || /^[./~]/.test(target));
+}
+
+async function openRemote({ settings, root }: Session, choice: Choice): Promise<Model> {
+  return new RemoteModel(settings, await resolveProfile(settings, choice, (message) => root.notice(message)));
+}
+
+async function openModelFile(session: Session, { target, effort }: Selector): Promise<Model> {
+  const { settings } = session.root;
+  const path = resolve(
+    settings.cwd,
+    target.replace(/^~(?=\/)/, () => settings.dirs.home),
+  );
+  const { GgufServer } = await import("../models/gguf.ts");
+  const { servers } = sharedBy(session);
+  const server = servers.getOrInsertComputed(
+    path,
+    () => new GgufServer(settings, path, (text) => session.root.notice(text, "info")),
+  );
+  const provider = await server.ready.catch((error: unknown) => {
+    servers.delete(path);
+    throw error;
+  });
+  const model = await openRemote(session, { provider, name: basename(path), effort });
+  model.info.selector = effort ? `${path}@${effort}` : path;
+  return model;
+}
+
+async function openModel(session: Session, selector: Selector): Promise<Model> {
+  const source = SOURCES.find((one) => one.matches(selector));
+  if (source) return source.open(session, selector);
+  const { settings } = session;
+  const { vendor, target, name, effort } = selector;
+  const provider = findProvider(settings, vendor);
+  if (provider && name) return openRemote(session, { provider, name, effort });
+  if (!provider && /\.gguf$/i.test(target)) return openModelFile(session, selector);
+  const { defaultModel, unknownVendor } = await import("../models/find-model.ts");
+  if (!provider) throw unknownVendor(settings, vendor, target);
+  return openModel(session, { ...parseSelector(await defaultModel(settings, provider)), effort });
+}
 
 /** The model that a selector names or, without one, the only one that can be found. */
-export async function chooseModel({ settings }: Session, selector: string | undefined): Promise<Model> {
-  if (!selector) throw new AgentError("config", "No model is chosen. Pass --model VENDOR/MODEL.");
-  const { target, vendor, name, effort } = parseSelector(selector);
-  const provider = { ...BUILT_IN[vendor], ...settings.config.providers[vendor] };
-  const baseUrl = settings.env[`${vendor.toUpperCase().replace(/\W/g, "_")}_BASE_URL`] || provider.base_url;
-  if (!baseUrl || !name) throw new AgentError("config", `There is no model "${selector}".`);
-  const options = { ...provider, ...provider.models?.[name] };
-  const window = options.context ?? 128_000;
-  return new RemoteModel(settings, {
-    vendor,
-    name,
-    wire: options.wire ?? "openai-chat",
-    baseUrl,
-    key: provider.key_env && settings.env[provider.key_env],
-    keyVariable: provider.key_env,
-    keyHeader: provider.key_header,
-    headers: provider.headers,
-    effort: fitEffort(effort, options),
-    options,
-    info: {
-      id: target,
-      selector,
-      window,
-      maxOutput: options.max_output ?? Math.min(32_000, Math.floor(window / 4)),
-      modalities: options.modalities ?? [],
-      priced: options.price !== undefined,
-    },
-  });
+export async function chooseModel(session: Session, selector: string | undefined): Promise<Model> {
+  const text = selector?.trim() || (await (await import("../models/find-model.ts")).discoverModel(session.settings));
+  const { models } = sharedBy(session);
+  try {
+    return await models.getOrInsertComputed(text, () => openModel(session, parseSelector(text)));
+  } catch (error) {
+    models.delete(text);
+    throw error;
+  }
+}
+
+/** Stops the servers that were started for a session and its children. */
+export async function releaseModels(session: Session): Promise<void> {
+  await Promise.all([...(shared.get(session)?.servers.values() ?? [])].map((server) => server.stop()));
 }

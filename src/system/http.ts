@@ -12,13 +12,15 @@ export interface Network {
 
 export interface HttpRequest extends Pick<RequestInit, "method" | "body" | "signal" | "redirect"> {
   headers?: Record<string, string>;
+  /** The name that the certificate must have, where the address gives a number in its place. */
+  serverName?: string;
 }
 
 export function isLoopback(hostname: string): boolean {
   return /^(?:(?:.+\.)?localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname);
 }
 
-async function proxyFor(url: URL, env: Environment): Promise<string | undefined> {
+export async function proxyFor(url: URL, env: Environment): Promise<string | undefined> {
   if (isLoopback(url.hostname)) return undefined;
   const variable = (name: string): string | undefined => env[name] || env[name.toUpperCase()];
   const proxy = variable(url.protocol === "https:" ? "https_proxy" : "http_proxy") || variable("all_proxy");
@@ -28,18 +30,15 @@ async function proxyFor(url: URL, env: Environment): Promise<string | undefined>
   return proxy.includes("://") ? proxy : `http://${proxy}`;
 }
 
-async function trustFor(url: URL, { env, config }: Network): Promise<{ ca: string[] } | undefined> {
-  if (url.protocol !== "https:") return undefined;
-  const { authorities } = await import("./authorities.ts");
-  const ca = authorities(env, config.network.ca_file);
-  return ca && { ca };
-}
+/** By origin, for servers that the runtime's own authorities do not vouch for. */
+const privateTrust = new WeakMap<Network["env"], Map<string, string[]>>();
+
+const isUntrusted = (error: unknown): boolean => /CERT|SIGNATURE|ISSUER/.test(errorCode(error) ?? "");
 
 function connectionFailure(error: unknown, url: URL, proxy: string | undefined): AgentError {
   const route = proxy ? `through the proxy ${URL.parse(proxy)?.host ?? "that is set"}` : "directly, with no proxy";
   const start = `Could not reach ${url.origin} ${route}: ${messageOf(error)}`;
-  if (!/CERT|SIGNATURE|ISSUER/.test(errorCode(error) ?? ""))
-    return new AgentError("network", start, { retryable: true });
+  if (!isUntrusted(error)) return new AgentError("network", start, { retryable: true });
   const advice =
     "If its certificate is from a private authority, add that to the system store, " +
     "or name its PEM file in network.ca_file or NODE_EXTRA_CA_CERTS.";
@@ -50,13 +49,23 @@ function connectionFailure(error: unknown, url: URL, proxy: string | undefined):
 export async function httpRequest(network: Network, address: string | URL, init: HttpRequest = {}): Promise<Response> {
   const url = new URL(address);
   const proxy = await proxyFor(url, network.env);
-  const tls = await trustFor(url, network);
+  const trusted = privateTrust.getOrInsert(network.env, new Map());
+  const ca = trusted.get(url.origin);
+  const { serverName } = init;
+  const tls = ca || serverName ? { ca, serverName } : undefined;
   const headers = { "user-agent": `agent/${VERSION}`, ...init.headers };
   try {
     return await fetch(url, { ...init, headers, tls, proxy: proxy ?? false, timeout: false });
   } catch (error) {
     init.signal?.throwIfAborted();
-    throw connectionFailure(error, url, proxy);
+    if (ca || !isUntrusted(error)) {
+      trusted.delete(url.origin);
+      throw connectionFailure(error, url, proxy);
+    }
+    // Loading the system's store takes many milliseconds, so only a server that needs it pays for it.
+    const { privateAuthorities } = await import("./authorities.ts");
+    trusted.set(url.origin, privateAuthorities(network.env, network.config.network.ca_file));
+    return httpRequest(network, url, init);
   }
 }
 
@@ -69,5 +78,5 @@ export async function readStart(response: Response, mostBytes: number): Promise<
     size += chunk.length;
     if (size >= mostBytes) break;
   }
-  return Buffer.concat(chunks, Math.min(size, mostBytes)).toString();
+  return new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, mostBytes)));
 }

@@ -7,7 +7,7 @@ import type { MediaPart, StopReason, TextPart } from "../protocol/messages.ts";
 import type { Draft, DraftCall, Prose } from "./draft.ts";
 import { streamFailure } from "./errors.ts";
 import type { Exchange } from "./history.ts";
-import { CACHE_MARK, keyHeaders, type Wire } from "./wire.ts";
+import { CACHE_MARK, type Wire } from "./wire.ts";
 
 type InputBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
 type Counts = Partial<Anthropic.MessageDeltaUsage>;
@@ -148,11 +148,8 @@ export const anthropic: Wire = {
   callId: /^[\w-]{1,64}$/,
   media: /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf)$/,
   url: ({ baseUrl }) => `${baseUrl}/v1/messages`,
-  headers: (profile) => ({
-    "anthropic-version": "2023-06-01",
-    ...(profile.options.thinking_binding && { "anthropic-beta": "thinking-binding-controls-2026-08-01" }),
-    ...keyHeaders(profile, "x-api-key"),
-  }),
+  headers: ({ options }) =>
+    options.thinking_binding ? { "anthropic-beta": "thinking-binding-controls-2026-08-01" } : undefined,
   listField: "messages",
   fields,
   items,

@@ -7,7 +7,7 @@ import { isObject } from "../protocol/json.ts";
 import type { MediaPart, TextPart, ToolDeclaration } from "../protocol/messages.ts";
 import { chatReader } from "./chat-reader.ts";
 import { dataUrl, joinedText, type Exchange } from "./history.ts";
-import { CACHE_MARK, keyHeaders, toJson, type Wire } from "./wire.ts";
+import { CACHE_MARK, toJson, type Wire } from "./wire.ts";
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 
@@ -112,7 +112,6 @@ export const chat: Wire = {
   callId: /^[\w.:-]{1,40}$/,
   media: /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf|audio\/(?:x-wav|wav|mpeg|mp3))$/,
   url: ({ baseUrl }) => `${baseUrl}/chat/completions`,
-  headers: (profile) => keyHeaders(profile),
   listField: "messages",
   fields,
   opening(content, { options }) {

@@ -1,7 +1,7 @@
 /** Sends one request and reads its reply, within the time limits. */
 import type { Settings } from "../config/settings.ts";
 import type { ModelRequest } from "../models/model.ts";
-import type { Profile } from "../models/profile.ts";
+import { endpointHeaders, type Profile } from "../models/profile.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import { httpRequest, readStart } from "../system/http.ts";
 import type { Draft } from "./draft.ts";
@@ -56,9 +56,11 @@ export interface Transfer {
 }
 
 async function post({ settings, wire, profile, body }: Transfer, signal: AbortSignal): Promise<Response> {
-  const headers = { "content-type": "application/json", ...wire.headers(profile), ...profile.headers };
+  const headers = { ...wire.headers?.(profile), ...endpointHeaders(profile) };
+  const url = wire.url(profile);
+  const query = url.includes("?") ? profile.query.replace("?", "&") : profile.query;
   // A redirect would carry the key and the conversation to an address that nobody configured.
-  const response = await httpRequest(settings, wire.url(profile), {
+  const response = await httpRequest(settings, url + query, {
     method: "POST",
     headers,
     body,

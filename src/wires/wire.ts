@@ -1,5 +1,5 @@
 import type { ModelRequest } from "../models/model.ts";
-import type { Endpoint, Profile } from "../models/profile.ts";
+import type { Profile } from "../models/profile.ts";
 import type { Draft } from "./draft.ts";
 import type { Exchange } from "./history.ts";
 
@@ -11,7 +11,8 @@ export interface Wire {
   /** Media types that the API can carry. */
   media: RegExp;
   url(profile: Profile): string;
-  headers(profile: Profile): Record<string, string>;
+  /** Beside those that carry the key. */
+  headers?(profile: Profile): Record<string, string> | undefined;
   /** The field of the body that lists the conversation. */
   listField: string;
   /** The rest of the body. */
@@ -22,11 +23,6 @@ export interface Wire {
   items(exchange: Exchange, profile: Profile, newest: boolean): object[];
   /** Makes the function that takes each event of one reply. It throws the failures that the stream reports. */
   reader(draft: Draft): (event: never) => void;
-}
-
-export function keyHeaders({ key, keyHeader }: Endpoint, usual = "authorization"): Record<string, string> {
-  const name = (keyHeader ?? usual).toLowerCase();
-  return key ? { [name]: name === "authorization" ? `Bearer ${key}` : key } : {};
 }
 
 /** `JSON.stringify`, with U+FFFD for half a surrogate pair, which strict parsers refuse. */

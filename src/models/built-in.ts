@@ -1,0 +1,176 @@
+/** The providers that need more than the catalog says. A row has the keys of `[providers.NAME]`, and a few more. */
+import type { ModelOptions, ProviderOptions } from "../config/sections/models.ts";
+
+export interface ProviderRow extends ProviderOptions {
+  /** The variables that may hold its key, in order. */
+  keys?: string[];
+  /** Its name in the catalog, if that differs. Null if it has no models there. */
+  catalog?: string | null;
+  /** A server of the user's own: it needs no key, and says itself what it serves. */
+  local?: true;
+}
+
+const messages = (base_url: string, key: string, catalog: string, default_model: string): ProviderRow => {
+  return { wire: "anthropic-messages", base_url, keys: [key], catalog, default_model, replay_reasoning: "always" };
+};
+const chat = (base_url: string, keys: string[], default_model: string): ProviderRow => {
+  return { wire: "openai-chat", base_url, keys, default_model };
+};
+const local = (base_url: string | undefined, key: string): ProviderRow => {
+  return { base_url, keys: [key], catalog: null, local: true };
+};
+
+const BOUND_THINKING: ModelOptions = { thinking: "adaptive", thinking_binding: true, always_thinks: true };
+const UNBOUND_THINKING: ModelOptions = { thinking_binding: false, always_thinks: false };
+const ALWAYS_THINKS: ModelOptions = { always_thinks: true };
+const GLM: ProviderRow = { thinking: "adaptive", models: { "glm-5.3*": ALWAYS_THINKS } };
+
+export const BUILT_IN: Readonly<Record<string, ProviderRow>> = {
+  anthropic: {
+    wire: "anthropic-messages",
+    base_url: "https://api.anthropic.com",
+    keys: ["ANTHROPIC_API_KEY"],
+    default_model: "claude-sonnet-4-6",
+    models: {
+      "claude-opus-4-5*": { thinking: "budget" },
+      "claude-opus-5-*": BOUND_THINKING,
+      "claude-sonnet-5-*": BOUND_THINKING,
+      "claude-haiku-5-*": { thinking: "adaptive", thinking_binding: true },
+      "claude-fable-*": BOUND_THINKING,
+      "claude-fable-5": { ...UNBOUND_THINKING, always_thinks: true },
+    },
+  },
+  openai: {
+    wire: "openai-responses",
+    base_url: "https://api.openai.com/v1",
+    keys: ["OPENAI_API_KEY"],
+    default_model: "gpt-5.3-codex",
+    cache_key: true,
+    max_tokens_field: "max_completion_tokens",
+  },
+  google: {
+    wire: "gemini",
+    base_url: "https://generativelanguage.googleapis.com",
+    keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+    default_model: "gemini-3.1-pro-preview",
+    models: { "gemini-2.5-pro*": ALWAYS_THINKS },
+  },
+  azure: {
+    wire: "openai-responses",
+    base_url: "https://${AZURE_RESOURCE_NAME}.openai.azure.com/openai/v1",
+    keys: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+    key_header: "api-key",
+    cache_key: true,
+    max_tokens_field: "max_completion_tokens",
+  },
+  openrouter: {
+    ...chat("https://openrouter.ai/api/v1", ["OPENROUTER_API_KEY"], "anthropic/claude-sonnet-4.6"),
+    thinking: "reasoning",
+    models: { "anthropic/*": { cache_marks: true } },
+  },
+  groq: {
+    ...chat("https://api.groq.com/openai/v1", ["GROQ_API_KEY"], "openai/gpt-oss-120b"),
+    replay_reasoning: "never",
+  },
+  mistral: {
+    ...chat("https://api.mistral.ai/v1", ["MISTRAL_API_KEY"], "mistral-medium-latest"),
+    short_call_ids: true,
+    alternate_roles: true,
+    replay_reasoning: "never",
+  },
+  xai: chat("https://api.x.ai/v1", ["XAI_API_KEY"], "grok-4.3"),
+
+  deepseek: {
+    ...messages("https://api.deepseek.com/anthropic", "DEEPSEEK_API_KEY", "deepseek", "deepseek-flash"),
+    thinking: "type",
+  },
+  kimi: {
+    ...chat("https://api.moonshot.cn/v1", ["KIMI_API_KEY", "MOONSHOT_API_KEY"], "kimi-k2.7-code"),
+    catalog: "moonshotai-cn",
+    replay_reasoning: "always",
+    models: {
+      "kimi-k2*": { thinking: "type" },
+      "kimi-k2.7-code*": ALWAYS_THINKS,
+      "kimi-k3*": { efforts: ["low", "high", "max"] },
+    },
+  },
+  "kimi-code": {
+    ...messages("https://api.kimi.com/coding", "KIMI_CODE_API_KEY", "kimi-code-plan-cn", "k3-256k"),
+    thinking: "type",
+    models: { "k3.1*": ALWAYS_THINKS },
+  },
+  qwen: {
+    ...chat("https://dashscope.aliyuncs.com/compatible-mode/v1", ["QWEN_API_KEY", "DASHSCOPE_API_KEY"], "qwen3.5-plus"),
+    catalog: "alibaba-cn",
+    thinking: "enable_thinking",
+  },
+  "qwen-token-plan": {
+    ...messages(
+      "https://token-plan.cn-beijing.maas.aliyuncs.com/apps/anthropic",
+      "QWEN_TOKEN_API_KEY",
+      "alibaba-token-plan-cn",
+      "qwen3.8-max",
+    ),
+    thinking: "budget",
+    efforts: [],
+    always_thinks: true,
+  },
+  zhipu: {
+    ...chat("https://open.bigmodel.cn/api/paas/v4", ["ZHIPU_API_KEY"], "glm-5"),
+    ...GLM,
+    catalog: "zhipuai",
+    thinking: "type",
+    body: { tool_stream: true, thinking: { type: "enabled", clear_thinking: false } },
+  },
+  "zhipu-coding": {
+    ...messages("https://open.bigmodel.cn/api/anthropic", "ZHIPU_CODING_API_KEY", "zhipuai-coding-plan", "glm-5.3"),
+    ...GLM,
+  },
+  "zai-coding": {
+    ...messages("https://api.z.ai/api/anthropic", "ZAI_CODING_API_KEY", "zai-coding-plan", "glm-5.3"),
+    ...GLM,
+  },
+  "minimax-coding": {
+    ...messages(
+      "https://api.minimax.cn/anthropic",
+      "MINIMAX_CODING_API_KEY",
+      "minimax-cn-coding-plan",
+      "MiniMax-M3.1-Flash",
+    ),
+    models: { "MiniMax-M3.1*": { thinking: "adaptive", always_thinks: true } },
+  },
+  mimo: {
+    ...messages("https://api.xiaomimimo.com/anthropic", "MIMO_API_KEY", "xiaomi", "mimo-v2.6-pro"),
+    thinking: "type",
+    efforts: [],
+  },
+  "mimo-coding": {
+    ...messages(
+      "https://token-plan-cn.xiaomimimo.com/anthropic",
+      "MIMO_CODING_API_KEY",
+      "xiaomi-token-plan-cn",
+      "mimo-v2.6-pro",
+    ),
+    thinking: "type",
+    efforts: [],
+  },
+  "ark-coding": messages(
+    "https://ark.cn-beijing.volces.com/api/coding",
+    "ARK_CODING_API_KEY",
+    "volcengine-coding-plan",
+    "glm-5.3",
+  ),
+
+  ollama: { ...local("http://127.0.0.1:11434", "OLLAMA_API_KEY"), wire: "ollama" },
+  llamacpp: { ...local("http://127.0.0.1:8080/v1", "LLAMA_API_KEY"), thinking: "template" },
+  vllm: { ...local("http://127.0.0.1:8000/v1", "VLLM_API_KEY"), thinking: "template" },
+  lmstudio: local("http://127.0.0.1:1234/v1", "LMSTUDIO_API_KEY"),
+  "openai-compatible": local(undefined, "OPENAI_COMPATIBLE_API_KEY"),
+};
+
+export const OTHER_NAMES: Readonly<Record<string, string>> = {
+  gemini: "google",
+  "llama.cpp": "llamacpp",
+  "llama-cpp": "llamacpp",
+  "lm-studio": "lmstudio",
+};

@@ -1,0 +1,90 @@
+/** What is available, and from where. */
+import type { Settings } from "../config/settings.ts";
+import type { ModelListing, ProviderListing } from "../protocol/models.ts";
+import { BUILT_IN } from "./built-in.ts";
+import { catalogFor, modelsOf } from "./catalog.ts";
+import type { Endpoint } from "./profile.ts";
+import { endpointOf, findProvider, wireOf, type Provider } from "./provider.ts";
+import { Server, type ServedModel } from "./served.ts";
+
+export interface Surveyed {
+  provider: Provider;
+  listing: ProviderListing;
+  served: ServedModel[];
+}
+
+const KINDS = ["server", "built-in", "catalog"];
+
+function tryEndpoint(settings: Settings, provider: Provider): Endpoint | undefined {
+  try {
+    return endpointOf(settings, provider);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function surveyProvider(settings: Settings, provider: Provider): Promise<Surveyed> {
+  const { name, row, configured, isServer, lacksKey, keyVariable } = provider;
+  const endpoint = tryEndpoint(settings, provider);
+  const server = isServer && endpoint && !lacksKey ? new Server(settings, endpoint) : undefined;
+  const found = await server?.models();
+  const named = Object.keys(configured?.models ?? {}).filter((id) => isServer && !id.endsWith("*"));
+  const served = [
+    ...(found ?? []),
+    ...named.filter((id) => !found?.some((one) => one.name === id)).map((id) => ({ name: id, window: undefined })),
+  ];
+  // Anything may listen on a default port, so only a list of models counts there.
+  const answers = found !== undefined || (server?.reachable && Boolean(provider.override ?? configured?.base_url));
+  const model = configured?.default_model ?? row?.default_model ?? (served.length === 1 ? served[0]!.name : undefined);
+  const listing: ProviderListing = {
+    name,
+    wire: wireOf(provider),
+    url: endpoint?.baseUrl ?? null,
+    keyVariable: keyVariable ?? null,
+    status: lacksKey ? "no_key" : endpoint && (answers || !isServer) ? "ready" : "offline",
+    kind: isServer ? "server" : row ? "built-in" : "catalog",
+    defaultModel: model ? `${name}/${model}` : null,
+  };
+  return { provider, listing, served };
+}
+
+/** Every provider, servers first. It contacts the configured servers and the usual local ports, and nothing else. */
+export async function survey(settings: Settings): Promise<Surveyed[]> {
+  const listed = catalogFor(settings.dirs)
+    .providers()
+    .map(({ name }) => name);
+  const names = new Set([...Object.keys(settings.config.providers), ...Object.keys(BUILT_IN), ...listed]);
+  const providers = [...names].flatMap((name) => findProvider(settings, name) ?? []);
+  const all = await Promise.all(providers.map((provider) => surveyProvider(settings, provider)));
+  return all.sort((a, b) => KINDS.indexOf(a.listing.kind) - KINDS.indexOf(b.listing.kind));
+}
+
+/** Ready, and not by a token that is kept for other ends, such as `GITHUB_TOKEN`. */
+export function isOffered({ listing, provider }: Surveyed): boolean {
+  if (listing.status !== "ready") return false;
+  return listing.kind !== "catalog" || provider.configured !== undefined || /_KEY$/.test(listing.keyVariable ?? "");
+}
+
+function listingsOf({ provider, listing, served }: Surveyed): ModelListing[] {
+  const common = { status: listing.status, keyVariable: listing.keyVariable };
+  const listed = provider.catalog ? modelsOf(provider.catalog).filter(({ deprecated }) => !deprecated) : [];
+  return [...served.map((model) => ({ ...model, price: undefined, efforts: [] })), ...listed].map((model) => {
+    const own = { ...provider.configured, ...provider.configured?.models?.[model.name] };
+    const price = own.price ?? model.price;
+    return {
+      selector: `${provider.name}/${model.name}`,
+      window: own.context ?? model.window ?? null,
+      price: price ? { input: price.input, output: price.output } : null,
+      efforts: own.efforts ?? model.efforts,
+      ...common,
+    };
+  });
+}
+
+export async function listModels(settings: Settings, query = "", all = false): Promise<ModelListing[]> {
+  const words = query.toLowerCase().split(/\s+/);
+  const providers = (await survey(settings)).filter((surveyed) => all || isOffered(surveyed));
+  return providers
+    .flatMap(listingsOf)
+    .filter(({ selector }) => words.every((word) => selector.toLowerCase().includes(word)));
+}

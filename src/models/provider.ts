@@ -1,0 +1,100 @@
+/** One provider, from the catalog, the built-in rows, the config and the environment, in rising order of rank. */
+import type { ProviderOptions } from "../config/sections/models.ts";
+import type { Settings } from "../config/settings.ts";
+import { AgentError } from "../protocol/failure.ts";
+import type { WireName } from "../protocol/models.ts";
+import { BUILT_IN, OTHER_NAMES, type ProviderRow } from "./built-in.ts";
+import { catalogFor, type CatalogProvider } from "./catalog.ts";
+import type { Endpoint } from "./profile.ts";
+
+export interface Provider {
+  name: string;
+  row: ProviderRow | undefined;
+  catalog: CatalogProvider | undefined;
+  configured: ProviderOptions | undefined;
+  /** The address that the environment gives. */
+  override: string | undefined;
+  /** The variable that holds its key, or would. */
+  keyVariable: string | undefined;
+  key: string | undefined;
+  lacksKey: boolean;
+  /** A local or configured server, which is asked what it serves. */
+  isServer: boolean;
+}
+
+const OLLAMA_PORT = 11_434;
+
+const own = <Value>(table: Readonly<Record<string, Value>>, key: string): Value | undefined =>
+  Object.hasOwn(table, key) ? table[key] : undefined;
+
+export function addressVariable(vendor: string): string {
+  return `${vendor.toUpperCase().replace(/\W/g, "_")}_BASE_URL`;
+}
+
+/** Ollama's own variable may leave out the scheme, the port or the host. */
+function ollamaHost(host: string | undefined): string | undefined {
+  if (!host || host.includes("://")) return host || undefined;
+  return `${host.replace(/^(?=:\d)/, "127.0.0.1")}${/:\d+/.test(host) ? "" : `:${OLLAMA_PORT}`}`;
+}
+
+export function findProvider({ config, env, dirs }: Settings, typed: string): Provider | undefined {
+  const lower = typed.toLowerCase();
+  const name = own(config.providers, typed) ? typed : (own(OTHER_NAMES, lower) ?? lower);
+  const configured = own(config.providers, name);
+  const row = own(BUILT_IN, name);
+  // A provider of the user's own may share its name with one in the catalog, and must not get that one's key.
+  const listed = row ? row.catalog !== null : !configured?.base_url;
+  const catalog = listed ? catalogFor(dirs).provider(row?.catalog ?? name) : undefined;
+  if (!row && !configured && !catalog?.url) return undefined;
+
+  const fromOllama = name === "ollama" && !configured?.base_url ? ollamaHost(env.OLLAMA_HOST) : undefined;
+  const override = env[addressVariable(name)]?.trim() || fromOllama;
+  const variables = configured?.key_env ? [configured.key_env] : (row?.keys ?? catalog?.keys ?? []);
+  const keyVariable = variables.find((variable) => env[variable]?.trim()) ?? variables[0];
+  const key = (keyVariable && env[keyVariable]?.trim()) || undefined;
+  const atVendor = catalog !== undefined && !override && !configured?.base_url;
+  const lacksKey = !key && keyVariable !== undefined && (atVendor || configured?.key_env !== undefined);
+  return { name, row, catalog, configured, override, keyVariable, key, lacksKey, isServer: !catalog };
+}
+
+/** Takes an address with or without its scheme, its version or the path of the call. */
+function parseAddress(
+  address: string,
+  wire: WireName,
+  typedByUser: boolean,
+): Pick<Endpoint, "baseUrl" | "query"> | undefined {
+  const url = URL.parse(address.includes("://") ? address : `http://${address}`);
+  if (!url || !/^https?:$/.test(url.protocol)) return undefined;
+  let path = url.pathname.replace(/(?:\/(?:chat\/completions|responses|messages|api\/chat))?\/*$/, "");
+  if (wire === "anthropic-messages") path = path.replace(/\/v1$/, "");
+  else if (wire === "ollama") path = path.replace(/\/(?:v1|api)$/, "");
+  else if (wire === "gemini") path += /\/v1\w*(?:\/|$)/.test(path) ? "" : "/v1beta";
+  else if (typedByUser) path ||= url.hostname.endsWith(".azure.com") ? "/openai/v1" : "/v1";
+  return { baseUrl: url.origin + path, query: url.search };
+}
+
+export interface Route {
+  wire?: WireName | undefined;
+  base_url?: string | undefined;
+}
+
+export function wireOf({ configured, row, catalog }: Provider, route: Route = {}): WireName {
+  return route.wire ?? configured?.wire ?? (row ? row.wire : catalog?.wire) ?? "openai-chat";
+}
+
+/** `route` is one model's own. It throws if the address is missing or is not one. */
+export function endpointOf({ env }: Settings, provider: Provider, route: Route = {}): Endpoint {
+  const { name: vendor, row, catalog, configured, override, key, keyVariable } = provider;
+  const wire = wireOf(provider, route);
+  const advice = `Set ${addressVariable(vendor)}, or providers.${vendor}.base_url in the config.`;
+  const template = override ?? route.base_url ?? configured?.base_url ?? row?.base_url ?? catalog?.url;
+  if (!template) throw new AgentError("config", `${vendor} has no address. ${advice}`);
+  const address = template.replace(/\$\{(\w+)\}/g, (_, variable: string) => {
+    if (!env[variable]) throw new AgentError("config", `The address of ${vendor} needs ${variable}, which is not set.`);
+    return env[variable];
+  });
+  const parsed = parseAddress(address, wire, Boolean(override ?? configured?.base_url));
+  if (!parsed) throw new AgentError("config", `The address of ${vendor} is not an http or https URL. ${advice}`);
+  const keyHeader = configured?.key_header ?? row?.key_header;
+  return { vendor, wire, ...parsed, key, keyVariable, keyHeader, headers: configured?.headers };
+}

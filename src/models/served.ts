@@ -1,0 +1,175 @@
+/** Asks a server which models it has, and how it has loaded them. */
+import * as v from "valibot";
+import type { ModelOptions } from "../config/sections/models.ts";
+import type { Settings } from "../config/settings.ts";
+import { parseJson } from "../system/conform.ts";
+import { httpRequest, readStart } from "../system/http.ts";
+import type { Modality } from "./model.ts";
+import { endpointHeaders, type Endpoint } from "./profile.ts";
+
+/** What we ask of a server that lets us choose: room for real work, in memory that a laptop has. */
+export const REQUESTED_WINDOW = 16_384;
+/** What Ollama loads when nobody has chosen. */
+const OLLAMA_DEFAULT_WINDOW = 4096;
+const PATIENCE_MS = 3000;
+const LONGEST_ANSWER_BYTES = 16_000_000;
+
+export interface ServedModel {
+  name: string;
+  window: number | undefined;
+}
+
+const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.optional(schema), undefined);
+const tokens = maybe(v.pipe(v.number(), v.integer(), v.minValue(1)));
+const listOf = <Entries extends v.ObjectEntries>(entries: Entries) => v.array(v.object(entries));
+
+const MODEL_LIST = v.object({
+  data: listOf({
+    id: v.string(),
+    owned_by: maybe(v.string()),
+    max_model_len: tokens,
+    n_ctx: tokens,
+    meta: maybe(v.object({ n_ctx: tokens })),
+    loaded_context_length: tokens,
+    context_length: tokens,
+    context_window: tokens,
+    max_input_tokens: tokens,
+  }),
+});
+const LLAMA_PROPERTIES = v.object({
+  n_ctx: tokens,
+  default_generation_settings: maybe(v.object({ n_ctx: tokens })),
+  modalities: maybe(v.object({ vision: maybe(v.boolean()), audio: maybe(v.boolean()) })),
+});
+const LM_STUDIO_MODELS = v.object({
+  models: listOf({
+    key: v.string(),
+    loaded_instances: listOf({ id: maybe(v.string()), config: v.object({ context_length: tokens }) }),
+    capabilities: maybe(v.object({ vision: maybe(v.boolean()) })),
+  }),
+});
+const NAMED_MODELS = v.object({
+  models: listOf({ name: v.string(), context_length: tokens, inputTokenLimit: tokens }),
+});
+const OLLAMA_MODEL = v.object({
+  capabilities: maybe(v.array(v.string())),
+  parameters: maybe(v.string()),
+  remote_host: maybe(v.string()),
+  model_info: maybe(v.record(v.string(), v.unknown())),
+});
+
+function modalitiesOf(image: boolean | undefined, audio?: boolean): Modality[] {
+  return [...(image ? (["image"] as const) : []), ...(audio ? (["audio"] as const) : [])];
+}
+
+export class Server {
+  /** True once it has answered anything, even with an error. */
+  reachable = false;
+  readonly #settings: Settings;
+  readonly #endpoint: Endpoint;
+  /** The address without `/v1`, where servers keep their own APIs. */
+  readonly root: string;
+
+  constructor(settings: Settings, endpoint: Endpoint) {
+    this.#settings = settings;
+    this.#endpoint = endpoint;
+    this.root = endpoint.baseUrl.replace(/\/v1$/, "");
+  }
+
+  /** Undefined unless it answers as a model server does. Models for embeddings are left out. */
+  async models(): Promise<ServedModel[] | undefined> {
+    const { wire, baseUrl } = this.#endpoint;
+    const named = wire === "ollama" ? `${baseUrl}/api/tags` : wire === "gemini" ? `${baseUrl}/models` : undefined;
+    const models = named
+      ? (await this.#ask(named, NAMED_MODELS))?.models.map(({ name, inputTokenLimit }) => {
+          return { name: name.replace(/^models\//, ""), window: inputTokenLimit };
+        })
+      : await this.#listed();
+    return models?.filter(({ name }) => !/embed/i.test(name));
+  }
+
+  /** What it says of one model. `context` is the window that is loaded, never the one that the model was trained for. */
+  async describe(name: string, wantedWindow: number | undefined): Promise<ModelOptions> {
+    if (this.#endpoint.wire === "ollama") return this.#describeOllama(name, wantedWindow);
+    const [listed = [], llama] = await Promise.all([this.#listed(), this.#ask(`${this.root}/props`, LLAMA_PROPERTIES)]);
+    const model = listed.find((one) => one.name === name) ?? (listed.length === 1 ? listed[0] : undefined);
+    const context = llama?.default_generation_settings?.n_ctx ?? llama?.n_ctx ?? model?.window;
+    if (llama?.modalities)
+      return { context, modalities: modalitiesOf(llama.modalities.vision, llama.modalities.audio) };
+    if (context || listed.length === 0) return { context };
+    // Ollama's imitation of Chat cannot set the window, and drops what does not fit without a word.
+    const ollama = this.#endpoint.wire === "openai-chat" && model?.owner === "library";
+    if (ollama && (await this.#ask(`${this.root}/api/version`, v.object({ version: v.string() })))) {
+      return { ...(await this.#describeOllama(name, wantedWindow)), wire: "ollama" };
+    }
+    return this.#describeLmStudio(name);
+  }
+
+  async #listed(url?: string): Promise<(ServedModel & { owner: string | undefined })[] | undefined> {
+    const { wire, baseUrl } = this.#endpoint;
+    const list = await this.#ask(url ?? `${baseUrl}${wire === "anthropic-messages" ? "/v1" : ""}/models`, MODEL_LIST);
+    return list?.data.map((model) => {
+      const loaded = model.max_model_len ?? model.n_ctx ?? model.meta?.n_ctx ?? model.loaded_context_length;
+      const window = loaded ?? model.context_length ?? model.context_window ?? model.max_input_tokens;
+      return { name: model.id, window, owner: model.owned_by };
+    });
+  }
+
+  async #describeLmStudio(name: string): Promise<ModelOptions> {
+    const all = (await this.#ask(`${this.root}/api/v1/models`, LM_STUDIO_MODELS))?.models;
+    if (!all)
+      return { context: (await this.#listed(`${this.root}/api/v0/models`))?.find((one) => one.name === name)?.window };
+    const model = all.find(
+      ({ key, loaded_instances }) => key === name || loaded_instances.some(({ id }) => id === name),
+    );
+    const instance = model?.loaded_instances.find(({ id }) => id === name) ?? model?.loaded_instances[0];
+    return { context: instance?.config.context_length, modalities: modalitiesOf(model?.capabilities?.vision) };
+  }
+
+  async #describeOllama(name: string, wantedWindow: number | undefined): Promise<ModelOptions> {
+    const [model, running] = await Promise.all([
+      this.#ask(`${this.root}/api/show`, OLLAMA_MODEL, JSON.stringify({ model: name })),
+      this.#ask(`${this.root}/api/ps`, NAMED_MODELS),
+    ]);
+    const trained = Number(
+      Object.entries(model?.model_info ?? {}).find(([key]) => /^[^.]+\.context_length$/.test(key))?.[1],
+    );
+    const loaded = running?.models.find((one) => one.name === name || one.name === `${name}:latest`)?.context_length;
+    const inModelfile = Number(/^num_ctx\s+(\d+)/m.exec(model?.parameters ?? "")?.[1]);
+    const chosen = loaded === OLLAMA_DEFAULT_WINDOW ? undefined : loaded;
+    const usual =
+      (model?.remote_host && trained) || Number(this.#settings.env.OLLAMA_CONTEXT_LENGTH) || REQUESTED_WINDOW;
+    const context = Math.min(wantedWindow || chosen || inModelfile || usual, trained || Infinity);
+    const can = model?.capabilities;
+    if (!can) return { context };
+    return {
+      context,
+      modalities: modalitiesOf(can.includes("vision")),
+      tools: can.includes("tools") ? undefined : "prompt",
+      thinking: can.includes("thinking") ? undefined : "unsupported",
+    };
+  }
+
+  async #ask<Schema extends v.GenericSchema>(
+    url: string,
+    schema: Schema,
+    body?: string,
+  ): Promise<v.InferOutput<Schema> | undefined> {
+    try {
+      const response = await httpRequest(this.#settings, url + this.#endpoint.query, {
+        method: body ? "POST" : "GET",
+        headers: endpointHeaders(this.#endpoint),
+        body,
+        redirect: "manual",
+        signal: AbortSignal.timeout(PATIENCE_MS),
+      });
+      // llama.cpp answers everything with 503 while it loads.
+      this.reachable ||= response.status !== 503;
+      const parsed = v.safeParse(schema, parseJson(await readStart(response, LONGEST_ANSWER_BYTES)));
+      return response.ok && parsed.success ? parsed.output : undefined;
+    } catch (error) {
+      this.reachable ||= error instanceof Error && error.name === "TimeoutError";
+      return undefined;
+    }
+  }
+}
