@@ -62,7 +62,9 @@ export async function survey(settings: Settings): Promise<Surveyed[]> {
 /** Ready, and not by a token that is kept for other ends, such as `GITHUB_TOKEN`. */
 export function isOffered({ listing, provider }: Surveyed): boolean {
   if (listing.status !== "ready") return false;
-  return listing.kind !== "catalog" || provider.configured !== undefined || /_KEY$/.test(listing.keyVariable ?? "");
+  return (
+    listing.kind !== "catalog" || provider.configured !== undefined || Boolean(listing.keyVariable?.endsWith("_KEY"))
+  );
 }
 
 function listingsOf({ provider, listing, served }: Surveyed): ModelListing[] {

@@ -12,8 +12,8 @@ export interface Network {
 
 export interface HttpRequest extends Pick<RequestInit, "method" | "body" | "signal" | "redirect"> {
   headers?: Record<string, string>;
-  /** The name that the certificate must have, where the address gives a number in its place. */
-  serverName?: string;
+  /** Connects here, not to what the name resolves to now. It has no effect through a proxy. */
+  ip?: string;
 }
 
 export function isLoopback(hostname: string): boolean {
@@ -51,11 +51,14 @@ export async function httpRequest(network: Network, address: string | URL, init:
   const proxy = await proxyFor(url, network.env);
   const trusted = privateTrust.getOrInsert(network.env, new Map());
   const ca = trusted.get(url.origin);
-  const { serverName } = init;
+  const ip = proxy ? undefined : init.ip;
+  const target = new URL(url);
+  if (ip) target.hostname = ip.includes(":") ? `[${ip}]` : ip;
+  const serverName = ip && url.protocol === "https:" ? url.hostname : undefined;
   const tls = ca || serverName ? { ca, serverName } : undefined;
-  const headers = { "user-agent": `agent/${VERSION}`, ...init.headers };
+  const headers = { "user-agent": `agent/${VERSION}`, ...init.headers, ...(ip && { host: url.host }) };
   try {
-    return await fetch(url, { ...init, headers, tls, proxy: proxy ?? false, timeout: false });
+    return await fetch(target, { ...init, headers, tls, proxy: proxy ?? false, timeout: false });
   } catch (error) {
     init.signal?.throwIfAborted();
     if (ca || !isUntrusted(error)) {
@@ -69,8 +72,8 @@ export async function httpRequest(network: Network, address: string | URL, init:
   }
 }
 
-/** The start of a body as text. The rest is not downloaded. */
-export async function readStart(response: Response, mostBytes: number): Promise<string> {
+/** The start of a body. The rest is not downloaded. */
+export async function readBytes(response: Response, mostBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of response.body ?? []) {
@@ -78,5 +81,10 @@ export async function readStart(response: Response, mostBytes: number): Promise<
     size += chunk.length;
     if (size >= mostBytes) break;
   }
-  return new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, mostBytes)));
+  return Buffer.concat(chunks, Math.min(size, mostBytes));
+}
+
+/** The start of a body as text. */
+export async function readStart(response: Response, mostBytes: number): Promise<string> {
+  return new TextDecoder().decode(await readBytes(response, mostBytes));
 }
