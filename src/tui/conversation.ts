@@ -36,9 +36,21 @@ export class Conversation {
     return (this.#slashCommands ??= this.send({ type: "slash_commands" }).then(({ commands }) => commands));
   }
 
+  /** The first time, it asks for trust, which takes effect only as a session opens. */
+  async #connect(resume: string | undefined): Promise<Client> {
+    const client = await this.#host.connect(resume);
+    // If the files cannot be listed, they stay untrusted.
+    const status = this.#client ? undefined : await client.send({ type: "trust_status" }).catch(() => undefined);
+    if (!status?.files.some(({ trusted }) => !trusted)) return client;
+    const { askForTrust } = await import("./dialogs/trust.ts");
+    if (!(await askForTrust(this.#display, client, status))) return client;
+    await client.close();
+    return this.#host.connect(resume);
+  }
+
   /** Changes to a stored session, or to a new one. If it cannot be opened, the present one stays. */
   async open(resume?: string, printed = true): Promise<void> {
-    const client = await this.#host.connect(resume);
+    const client = await this.#connect(resume);
     await this.close();
     this.#client = client;
     this.#slashCommands = undefined;

@@ -32,7 +32,7 @@ function modeLabel(mode: Mode): string {
 }
 
 export function bar(share: number, cells: number): string {
-  const filled = Math.min(cells, Math.ceil(share * cells));
+  const filled = Math.min(cells, Math.round(share * cells));
   const paint = share > 0.9 ? style.bad : share > 0.7 ? style.warning : style.accent;
   return style.plain ? "" : `${paint("━".repeat(filled))}${style.dim("─".repeat(cells - filled))} `;
 }

@@ -1,7 +1,9 @@
 import { MODES, type Mode } from "../../protocol/agents.ts";
+import { printable } from "../../system/text.ts";
 import type { App } from "../app.ts";
 import { picker } from "../dialogs/picker.ts";
 import { dispatch } from "../submit.ts";
+import { showTerms } from "./shared.ts";
 
 const MEANINGS: Record<Mode, string> = {
   plan: "Reads only; nothing is changed",
@@ -42,4 +44,22 @@ export async function build(app: App, task: string): Promise<void> {
   if (task) await dispatch(app, task, task);
 }
 
-export async function permissions(_app: App): Promise<void> {}
+export async function permissions(app: App): Promise<void> {
+  const { conversation, display, host } = app;
+  const { mode } = conversation.gauges;
+  const { grants } = await conversation.send({ type: "grants" });
+  const rules = (host.config().rules ?? []) as { tool?: string; pattern?: string; verdict: string }[];
+  showTerms(app, "Permissions", [
+    [`${mode} mode`, MEANINGS[mode]],
+    ...rules.map(
+      ({ tool = "*", pattern = "*", verdict }) => [`${verdict} rule`, printable(`${tool}(${pattern})`)] as const,
+    ),
+    ...grants.map(({ rule, scope }) => [`allowed: ${scope}`, printable(rule)] as const),
+  ]);
+  if (grants.length === 0) return;
+  const items = grants.map(({ rule, scope }) => ({ label: rule, detail: scope, value: rule }));
+  for (const rule of (await display.open(picker({ title: "Revoke which?", items, multiple: true }))) ?? []) {
+    await conversation.send({ type: "revoke", rule });
+    conversation.transcript.note(`Revoked ${rule}`);
+  }
+}

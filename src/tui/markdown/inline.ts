@@ -20,13 +20,13 @@ const marked = new Marked(
     showSectionPrefix: false,
     paragraph: unchanged,
     html: unchanged,
-    link: unchanged,
+    link: (text) => style.name(text),
     firstHeading: (text) => style.bold(style.underline(style.accent(text))),
     heading: (text) => style.bold(style.accent(text)),
     strong: (text) => style.bold(text),
     em: (text) => style.italic(text),
     del: (text) => style.strikethrough(text),
-    href: (text) => style.underline(style.name(text)),
+    href: (text) => style.underline(text),
     image: (href, _title, text) => `${text} (${href})`,
     codespan(text) {
       const painted = style.accent(text);

@@ -21,7 +21,12 @@ interface Fence {
 }
 
 /** Code is neither indented nor broken into rows, so that it can be selected and pasted as it is. */
-const codeRow = (code: string): string => style.codeTint?.(code) ?? code;
+function codeRow(code: string, width: number): string {
+  const columns = Bun.stringWidth(code);
+  // A line that the terminal wraps needs its last row tinted too, but erasing from a full row would take a character.
+  const fill = columns > width && columns % width > 0 && !/[^\x1b -~]/.test(code) ? "\x1b[K" : "";
+  return style.codeTint?.(code + fill) ?? code;
+}
 const fenceRow = (marker: string, language = ""): string =>
   style.codeTint ? style.codeTint(style.dim(language)) : style.dim(marker + language);
 
@@ -64,7 +69,7 @@ export class MarkdownStream {
     const line = printable(tail(this.#line, LONGEST_PIECE));
     if (this.#fence) {
       const code = this.#fence.highlighter.peek(line.replace(this.#fence.indent, ""));
-      return line ? cut(code, width).map(codeRow) : [];
+      return line ? cut(code, width).map((row) => codeRow(row, width)) : [];
     }
     const rows = this.#heldRows();
     if (this.#table.length === 0 && (line.trim() || this.#flow)) rows.push(...this.#proseRows(line, this.#flow));
@@ -124,7 +129,7 @@ export class MarkdownStream {
     const code = line.replace(indent, "");
     const closes = /^ {0,3}(?:`+|~+)\s*$/.test(code) && code.includes(marker);
     if (closes) this.#fence = undefined;
-    this.#add([closes ? fenceRow(marker) : codeRow(highlighter.next(code))]);
+    this.#add([closes ? fenceRow(marker) : codeRow(highlighter.next(code), this.#width())]);
   }
 
   #inTable(line: string): boolean {

@@ -1,0 +1,56 @@
+import type { Client, CommandOf } from "../../protocol/commands.ts";
+import { AgentError } from "../../protocol/failure.ts";
+import type { WireName } from "../../protocol/models.ts";
+import { print } from "../../system/output.ts";
+import { printable } from "../../system/text.ts";
+import { adoptProvider } from "../../tui/dialogs/models.ts";
+import { askForProvider, PROVIDER_QUESTIONS } from "../../tui/dialogs/provider.ts";
+import type { Display } from "../../tui/display.ts";
+import { flagValue, type Invocation } from "../command.ts";
+import { connect } from "../connect.ts";
+import { settingsOf } from "../settings.ts";
+import { withDisplay } from "./display.ts";
+
+const USAGE = "Without a terminal, give all of it: agent setup --name NAME --base-url URL [--key-env VARIABLE]";
+
+function fromFlags(invocation: Invocation): CommandOf<"add_provider"> {
+  function checked(flag: string, question: keyof typeof PROVIDER_QUESTIONS): string {
+    const { title, example, valid } = PROVIDER_QUESTIONS[question];
+    const value = flagValue(invocation, flag) ?? "";
+    if (!valid.test(value)) throw new AgentError("usage", `--${flag}: ${title}. It should look like: ${example}`);
+    return value;
+  }
+  const context = flagValue(invocation, "context");
+  return {
+    type: "add_provider",
+    name: checked("name", "name").toLowerCase(),
+    base_url: checked("base-url", "address"),
+    key_env: checked("key-env", "variable") || undefined,
+    wire: flagValue(invocation, "wire") as WireName | undefined,
+    context: context === undefined ? undefined : Number(context),
+  };
+}
+
+async function add(client: Client, command: CommandOf<"add_provider">): Promise<string> {
+  return `Saved ${command.name} in ${(await client.send(command)).file}`;
+}
+
+async function interview(display: Display, client: Client): Promise<void> {
+  const command = await askForProvider(display);
+  if (!command) return display.print(["Nothing was saved."]);
+  display.print([printable(await add(client, command))]);
+  display.print([printable(await adoptProvider(display, client, command.name))]);
+}
+
+export async function setup(invocation: Invocation): Promise<number | void> {
+  const hasFlags = Object.keys(invocation.command.flags ?? {}).some((name) => invocation.flags.has(name));
+  const client = await connect(invocation, { interactive: false });
+  try {
+    if (hasFlags) return await print(await add(client, fromFlags(invocation)));
+    return await withDisplay(settingsOf(invocation), USAGE, (display, stopped) =>
+      Promise.race([interview(display, client), stopped, display.ended]),
+    );
+  } finally {
+    await client.close();
+  }
+}
