@@ -2,11 +2,11 @@
 import { closeSync, mkdtempSync, openSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import { converse, objection, record } from "../engine/machine.ts";
+import { record } from "../engine/machine.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { TurnResult } from "../protocol/events.ts";
 import { AgentError, messageOf, STATUS_BY_CODE } from "../protocol/failure.ts";
-import { userMessage, type Message, type UserMessage } from "../protocol/messages.ts";
+import type { Message, UserMessage } from "../protocol/messages.ts";
 import type { AttemptReport } from "../protocol/team.ts";
 import { makePrivateDirectory } from "../system/files.ts";
 import { tryLock } from "../system/lock.ts";
@@ -14,7 +14,7 @@ import { copyEntry } from "../workspace/tree-copy.ts";
 import { requireGit, Worktree, type Merge } from "../workspace/worktree.ts";
 import { runCheck, testsAmong } from "./check.ts";
 import type { Crew } from "./crew.ts";
-import { recordAnswer, secondsSince, type Member } from "./member.ts";
+import { conclude, recordAnswer, secondsSince, type Member } from "./member.ts";
 import { bringIn } from "./own-calls.ts";
 
 const FOLDER_PREFIX = "agent-attempts-";
@@ -193,7 +193,5 @@ export async function runAttempts(crew: Crew, turn: Turn, prompt: UserMessage): 
 
   await recordAnswer(root, turn, text);
   await root.emit({ type: "text", delta: turn.text });
-  // The project itself now has to pass: the check again, and whatever else ends a turn.
-  const complaint = await objection(root, turn);
-  if (complaint !== undefined) await converse(root, turn, userMessage(complaint, "system"));
+  await conclude(root, turn);
 }

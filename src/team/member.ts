@@ -1,11 +1,13 @@
 /** What this folder needs of the runtime, which lies above it. */
 import type { Settings } from "../config/settings.ts";
 import type { Agent, Stage } from "../engine/agent.ts";
+import { converse, objection } from "../engine/machine.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Permit } from "../policy/permit.ts";
 import type { AgentSpec } from "../protocol/agents.ts";
 import type { Listener } from "../protocol/commands.ts";
 import type { TurnResult } from "../protocol/events.ts";
+import { userMessage } from "../protocol/messages.ts";
 import type { ToolGroup } from "../tools/tool.ts";
 
 /** An agent in a tree of agents. */
@@ -44,6 +46,12 @@ export function isSteered({ inbox }: Member): boolean {
 export async function recordAnswer(member: Member, turn: Turn, answer: string): Promise<void> {
   const text = (turn.text = member.redactor.text(answer));
   await member.strand.addMessage({ role: "assistant", content: [{ type: "text", text }], model: "", stop: "end" });
+}
+
+/** Work that others did still has to get past all that ends a turn, such as the check. The agent mends what does not. */
+export async function conclude(member: Member, turn: Turn): Promise<void> {
+  const complaint = await objection(member, turn);
+  if (complaint !== undefined) await converse(member, turn, userMessage(complaint, "system"));
 }
 
 export function secondsSince(start: number): number {

@@ -8,7 +8,7 @@ import type { ToolResult } from "../protocol/messages.ts";
 import { displayPath } from "../system/paths.ts";
 import { plural } from "../system/text.ts";
 import type { Tool } from "../tools/tool.ts";
-import { applyChanges, type Change } from "../workspace/worktree.ts";
+import { applyChanges, type Change } from "../workspace/apply-changes.ts";
 import type { Member } from "./member.ts";
 
 /** It throws if the call was refused, or could not run. */
@@ -39,7 +39,7 @@ export async function bringIn(member: Member, turn: Turn, from: string, changes:
     parameters: {},
     effects: () => ({ writes: paths }),
     async run() {
-      applyChanges(changes);
+      applyChanges(member.settings.cwd, changes);
       return `Changed ${plural(paths.length, "file")}.`;
     },
   };

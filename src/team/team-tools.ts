@@ -24,8 +24,10 @@ function waitTool(team: Team, self: Member): Tool {
       await team.wait(self, signal, pointless, timeout * 1000);
       const arrived = team.mail.unread(nameOf(self)).map(({ kind, id, from }) => `${kind} ${id} from ${from}`);
       const running = team.runningChildren(self);
+      // The time keeps one long wait after another from looking like a loop.
+      const time = new Date().toISOString().slice(11, 19);
       const news = arrived.length > 0 ? `Arrived, and shown next: ${arrived.join(", ")}.` : "No agent has written.";
-      return `${news} ${running.length > 0 ? `Still at work: ${running.join(", ")}.` : "None of your agents is at work."}`;
+      return `${news} ${running.length > 0 ? `Still at work at ${time}: ${running.join(", ")}.` : "None of your agents is at work."}`;
     },
   });
 }

@@ -84,10 +84,8 @@ function linkPackages(from: string, to: string): void {
 export function copyIgnored(from: string, to: string, listed: readonly string[]): string[] {
   const leftOut: string[] = [];
   let room = MOST_IGNORED_BYTES;
-  for (const [index, path] of listed.entries()) {
-    // Git also lists a folder that merely holds nothing but ignored files, just before those.
-    const listedInParts = path.endsWith("/") && listed[index + 1]?.startsWith(path);
-    if (listedInParts || OUR_WORKTREES.test(path) || CACHE.test(basename(path))) continue;
+  for (const path of listed) {
+    if (OUR_WORKTREES.test(path) || CACHE.test(basename(path))) continue;
     if (path.endsWith("/") && DEPENDENCIES.test(basename(path))) {
       linkPackages(join(from, path), join(to, path));
       continue;

@@ -3,13 +3,14 @@
  * Files are copied rather than checked out, so no filter or line-ending setting touches them on either journey.
  */
 import * as fs from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { join, relative } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { readText, writeAtomically } from "../system/files.ts";
 import { runProcess, type RunResult } from "../system/process.ts";
+import type { Change } from "./apply-changes.ts";
 import { Pacer } from "./pacer.ts";
-import { replaceFile } from "./replace-file.ts";
+
 import {
   copyEntry,
   copyIgnored,
@@ -38,13 +39,6 @@ interface Origin {
   /** Each file as it was copied, by its path. */
   signatures: [string, string][];
   ignored: string[];
-}
-
-/** `before` is what the project holds, and `after` what it should. Undefined means no file. */
-export interface Change {
-  path: string;
-  before: FileEntry | undefined;
-  after: FileEntry | undefined;
 }
 
 export interface Merge {
@@ -106,6 +100,19 @@ export class Worktree {
     return [...new Set(listed)].flatMap((path) => filesBelow(tree, path));
   }
 
+  async #ignored(): Promise<string[]> {
+    const listed = await this.#list(
+      this.#settings.root,
+      "ls-files",
+      "--others",
+      "--ignored",
+      "--exclude-standard",
+      "--directory",
+    );
+    // Git also lists a folder that is not ignored but holds only ignored files, just before those.
+    return listed.filter((path, index) => !(path.endsWith("/") && listed[index + 1]?.startsWith(path)));
+  }
+
   /** A branch needs a commit. Without a branch the copy has a repository of its own, and leaves no trace in ours. */
   async #attach(head: string | undefined, branch: string | undefined): Promise<void> {
     const { root } = this.#settings;
@@ -124,7 +131,7 @@ export class Worktree {
       this.#tryGit(root, ["rev-parse", "--quiet", "--verify", "HEAD"]),
       this.#files(root),
       this.#list(root, "status", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules"),
-      this.#list(root, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"),
+      this.#ignored(),
     ]);
     const head = revision.exitCode === 0 ? revision.stdout.trim() : undefined;
     await this.#attach(head, branch);
@@ -208,34 +215,5 @@ export class Worktree {
     if (branch) await this.#git(root, "worktree", "remove", "--force", this.path);
     for (const folder of [this.path, this.#notes]) fs.rmSync(folder, { recursive: true, force: true });
     return branch && (await this.#tryGit(root, ["branch", "-d", branch])).exitCode !== 0 ? branch : undefined;
-  }
-}
-
-function put(path: string, from: FileEntry | undefined, to: FileEntry | undefined): void {
-  if (from && (!to || from.link || to.link)) fs.rmSync(path, { force: true });
-  if (!to) return;
-  fs.mkdirSync(dirname(path), { recursive: true });
-  if (to.link) return fs.symlinkSync(to.bytes, path);
-  replaceFile(path, to.bytes);
-  if (from?.mode !== to.mode) fs.chmodSync(path, to.mode);
-}
-
-/** Makes all the changes or none. It refuses if a file is no longer as it was when they were worked out. */
-export function applyChanges(changes: readonly Change[]): void {
-  const stale = changes.find(({ path, before }) => !sameEntry(before, readEntry(path)));
-  if (stale) throw new AgentError("busy", `${stale.path} changed just now, so nothing was applied.`);
-  const begun: Change[] = [];
-  try {
-    // Removals go first, since a folder may take the place of a file.
-    for (const change of changes.toSorted((a, b) => Number(!!a.after) - Number(!!b.after))) {
-      begun.push(change);
-      put(change.path, change.before, change.after);
-    }
-  } catch (error) {
-    for (const { path, before } of begun.reverse()) {
-      const now = readEntry(path);
-      if (!sameEntry(now, before)) put(path, now, before);
-    }
-    throw error;
   }
 }

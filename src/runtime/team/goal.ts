@@ -14,6 +14,8 @@ const CLEARING = /^(?:clear|off|none|stop)$/i;
 export function goal(session: Session): Feature {
   const { strand } = session;
   let claim: Pick<Goal, "status" | "reason"> | undefined;
+  /** The turn has come to its end with the claim, and so to the checks. */
+  let submitted = false;
   let rounds = 0;
 
   const current = (): Goal | undefined => strand.state.goal as Goal | undefined;
@@ -73,6 +75,7 @@ export function goal(session: Session): Feature {
         await store({ ...active, ...claim });
         throw new AgentError("goal", `The goal is blocked: ${claim.reason ?? turn.text}`);
       }
+      submitted = true;
       return undefined;
     },
     async afterTurn(turn) {
@@ -80,9 +83,10 @@ export function goal(session: Session): Feature {
       const { verification, verifier } = turn.report;
       const refuted =
         verification?.passed === false || verifier?.verdict === "revise" || verifier?.verdict === "blocked";
-      if (claim?.status === "met" && !refuted && !turn.signal.aborted) await store({ ...current()!, ...claim });
+      if (claim && submitted && !refuted && !turn.signal.aborted) await store({ ...current()!, ...claim });
       if (claim || open()) turn.report.goal = current();
       claim = undefined;
+      submitted = false;
       rounds = 0;
     },
     slashCommands: () => [

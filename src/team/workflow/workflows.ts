@@ -8,7 +8,7 @@ import { table } from "../../system/output.ts";
 import { plural } from "../../system/text.ts";
 import { defineTool, type Tool } from "../../tools/tool.ts";
 import type { Crew } from "../crew.ts";
-import { recordAnswer } from "../member.ts";
+import { conclude, recordAnswer } from "../member.ts";
 import { Slots } from "../slots.ts";
 import { checkWorkflow } from "./definition.ts";
 import { WorkflowRun, type Plan } from "./run.ts";
@@ -95,6 +95,7 @@ export class Workflows {
     await record(root, userMessage(prompt, "prompt"));
     const { text, error } = await this.#see(turn, resumed ?? (await WorkflowRun.begin(this.#crew, turn, plan!)));
     await recordAnswer(root, turn, text);
+    if (turn.report.workflow?.status === "passed") await conclude(root, turn);
     if (!error) return text;
     await root.emit({ type: "text", delta: turn.text });
     throw error;
