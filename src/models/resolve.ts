@@ -66,7 +66,7 @@ export function windowSetting({ vendor }: Endpoint): string {
   return `providers.${vendor}.context`;
 }
 
-/** What is known without asking anyone. `guess` says where the window came from, if it is not known. */
+/** What is known without asking anyone. `guessed` is about the window. */
 function knownProfile(
   settings: Settings,
   { provider, name, effort: wanted }: Choice,
@@ -96,12 +96,19 @@ function knownProfile(
 }
 
 /** Takes in what the server says. False if it cannot be reached. */
-async function learnFromServer(settings: Settings, profile: Profile, wanted: Effort | undefined): Promise<boolean> {
+async function learnFromServer(
+  settings: Settings,
+  profile: Profile,
+  wanted: Effort | undefined,
+  notice: Notice,
+): Promise<boolean> {
   const server = new (await import("./served.ts")).Server(settings, profile);
   const { wire, ...told } = await server.describe(profile.name, profile.options.context);
   if (!server.reachable) return false;
   if (wire && !profile.options.wire) Object.assign(profile, { wire, baseUrl: server.root });
   const context = Math.min(told.context ?? Infinity, profile.options.context ?? Infinity);
+  if (told.tools && !profile.options.tools)
+    notice(`${profile.info.id} has no tool support, so tools are described in the prompt.`);
   profile.options = layered(told, profile.options, { context: Number.isFinite(context) ? context : undefined });
   profile.effort = fitEffort(wanted, profile.options);
   profile.info.modalities = profile.options.modalities ?? profile.info.modalities;
@@ -119,7 +126,7 @@ export async function resolveProfile(settings: Settings, choice: Choice, notice:
   };
   if (provider.isServer && (guessed || provider.row?.local || profile.wire === "ollama")) {
     profile.askServer = async () => {
-      if (!(await learnFromServer(settings, profile, effort))) return;
+      if (!(await learnFromServer(settings, profile, effort, notice))) return;
       profile.askServer = undefined;
       if (!profile.options.context) admitGuess();
     };

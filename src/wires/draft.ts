@@ -15,18 +15,18 @@ export interface DraftCall {
   replay?: JsonObject;
 }
 
-/** Whether JSON stops inside a string or a bracket. */
-function isUnfinished(json: string): boolean {
+/** Where the bracket at `start` closes; undefined if the text ends first. */
+export function endOfJson(text: string, start: number): number | undefined {
   let depth = 0;
   let quoted = false;
-  for (let index = 0; index < json.length; index++) {
-    const character = json[index];
+  for (let index = start; index < text.length; index++) {
+    const character = text[index];
     if (character === '"') quoted = !quoted;
     else if (quoted) index += character === "\\" ? 1 : 0;
     else if (character === "{" || character === "[") depth++;
-    else if (character === "}" || character === "]") depth--;
+    else if ((character === "}" || character === "]") && --depth === 0) return index + 1;
   }
-  return quoted || depth > 0;
+  return undefined;
 }
 
 /** `atLimit` is true for the last call of a reply that reached the output limit. */
@@ -35,7 +35,11 @@ function finishCall({ raw, ...call }: DraftCall, atLimit: boolean): ToolCall {
   // Some servers encode the arguments twice.
   const value = typeof parsed === "string" ? parseJson(parsed) : parsed;
   if (value === null || isObject(value)) return { ...call, arguments: value ?? {} };
-  return { ...call, arguments: {}, malformed: { raw, cutOff: atLimit || isUnfinished(raw) } };
+  return {
+    ...call,
+    arguments: {},
+    malformed: { raw, cutOff: atLimit || (raw.includes("{") && endOfJson(raw, 0) === undefined) },
+  };
 }
 
 /** A reply while it arrives. */

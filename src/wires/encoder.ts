@@ -1,7 +1,9 @@
 import type { ModelRequest } from "../models/model.ts";
 import type { Profile } from "../models/profile.ts";
+import { isObject } from "../protocol/json.ts";
 import type { Message } from "../protocol/messages.ts";
 import { isReplayed, toExchange } from "./history.ts";
+import { withCallsInText, withToolsInPrompt } from "./prompt-tools.ts";
 import { toJson, type Wire } from "./wire.ts";
 
 interface Encoded {
@@ -9,16 +11,24 @@ interface Encoded {
   json: string;
 }
 
+/** Tables are merged, so that an extra can add to `options` or `generationConfig`. Our own values stand. */
+function withExtras(fields: object, extras: Record<string, unknown> = {}): object {
+  const merged: Record<string, unknown> = { ...fields };
+  for (const [key, extra] of Object.entries(extras)) {
+    const own = merged[key];
+    merged[key] = isObject(own) && isObject(extra) ? withExtras(own, extra) : (own ?? extra);
+  }
+  return merged;
+}
+
 /** Writes request bodies. Each exchange is encoded once, so a step costs little more than a copy of the history. */
 export class Encoder {
-  readonly #wire: Wire;
   readonly #profile: Profile;
   /** By the first message of the exchange. */
   #encoded = new WeakMap<Message, Encoded>();
   readonly #unsigned = new WeakSet<Message>();
 
-  constructor(wire: Wire, profile: Profile) {
-    this.#wire = wire;
+  constructor(profile: Profile) {
     this.#profile = profile;
   }
 
@@ -34,21 +44,22 @@ export class Encoder {
     return signed.length > 0;
   }
 
-  body(request: ModelRequest): string {
+  body(wire: Wire, asked: ModelRequest): string {
+    const request = this.#profile.options.tools === "prompt" ? withToolsInPrompt(asked) : asked;
     const { messages, system } = request;
-    const opening = system ? this.#wire.opening?.(system, this.#profile) : undefined;
+    const opening = system ? wire.opening?.(system, this.#profile) : undefined;
     const items = opening ? [toJson(opening)] : [];
     let start = 0;
     for (let index = 0; index < messages.length; index++) {
       const message = messages[index]!;
       if (message.role !== "assistant" || !isReplayed(message)) continue;
-      items.push(index === 0 ? this.#encode([], false) : this.#cached(messages, start, index));
+      items.push(index === 0 ? this.#encode(wire, [], false) : this.#cached(wire, messages, start, index));
       start = index;
     }
-    items.push(this.#encode(messages.slice(start), true));
+    items.push(this.#encode(wire, messages.slice(start), true));
 
-    const fields = toJson({ ...this.#wire.fields(request, this.#profile), ...this.#profile.options.body });
-    items[0] = `${fields.slice(0, -1)},"${this.#wire.listField}":[${items[0]}`;
+    const fields = toJson(withExtras(wire.fields(request, this.#profile), this.#profile.options.body));
+    items[0] = `${fields.slice(0, -1)},"${wire.listField}":[${items[0]}`;
     items[items.length - 1] += "]}";
     return items.join(",");
   }
@@ -58,19 +69,25 @@ export class Encoder {
     return !this.#unsigned.has(message) && message.content.some((part) => part.replay);
   }
 
-  #cached(all: readonly Message[], start: number, end: number): string {
+  #cached(wire: Wire, all: readonly Message[], start: number, end: number): string {
     const known = this.#encoded.get(all[start]!);
     if (known?.messages.length === end - start && known.messages.every((old, at) => old === all[start + at])) {
       return known.json;
     }
     const messages = all.slice(start, end);
-    const json = this.#encode(messages, false);
+    const json = this.#encode(wire, messages, false);
     this.#encoded.set(all[start]!, { messages, json });
     return json;
   }
 
-  #encode(messages: readonly Message[], newest: boolean): string {
-    const exchange = toExchange(messages, this.#wire, this.#profile, this.#isSigned(messages[0]));
-    return toJson(this.#wire.items(exchange, this.#profile, newest)).slice(1, -1);
+  #encode(wire: Wire, messages: readonly Message[], newest: boolean): string {
+    const exchange = toExchange(messages, wire, this.#profile, this.#isSigned(messages[0]));
+    return toJson(
+      wire.items(
+        this.#profile.options.tools === "prompt" ? withCallsInText(exchange) : exchange,
+        this.#profile,
+        newest,
+      ),
+    ).slice(1, -1);
   }
 }

@@ -24,7 +24,7 @@ const NO_SUCH_MODEL =
 /** Local servers answer 500 when their chat template or their flags refuse a request. */
 const TEMPLATE_REFUSAL = /--jinja|jinja exception|roles must alternate|does not support|is not supported|mmproj/i;
 const WINDOW = anyOf(
-  'n_ctx\\\\?": ?(\\d+)|tokens > (\\d+) maximum|maximum (?:context|prompt|model) length (?:is|of) (\\d+)',
+  'n_ctx\\\\?": ?(\\d+)|(?:tokens|\\+ \\d+) > (\\d+)|maximum (?:context|prompt|model) length (?:is|of) (\\d+)',
   "tokens allowed \\((\\d+)|context size \\((\\d+)|token limit: (\\d+)|should be \\[\\d+, ?(\\d+)",
   "with (\\d+) maximum context length|context length of only (\\d+)",
 );
@@ -44,7 +44,7 @@ function codeOf(status: number, body: string): FailureCode {
   if (status === 401 || status === 403 || status === 407 || BAD_KEY.test(body)) return "auth";
   if (status === 429 || RATE_LIMIT.test(body)) return "rate_limit";
   if (status === 413 || OVERFLOW.test(body)) return "overflow";
-  if (NO_SUCH_MODEL.test(body) || (status === 404 && /model/i.test(body))) return "unknown_model";
+  if ((status <= 500 && NO_SUCH_MODEL.test(body)) || (status === 404 && /model/i.test(body))) return "unknown_model";
   if (status === 408) return "timeout";
   return status === 409 || (status >= 500 && !TEMPLATE_REFUSAL.test(body)) ? "provider" : "bad_request";
 }

@@ -80,9 +80,10 @@ export function toExchange(messages: readonly Message[], wire: Wire, profile: Pr
   for (const message of messages) if (message.role === "user") input.push(...message.content);
 
   const sendable = input.flatMap((part) => inputParts(part, wire, profile));
-  // A conversation opens with the user, and what the user said is never nothing.
-  const speaks = reply.length === 0 || (results.length === 0 && messages.some(({ role }) => role === "user"));
-  if (speaks && sendable.length === 0) sendable.push({ type: "text", text: "Continue." });
+  // The user's side speaks first and between any two replies, unless this model has paused its own.
+  const paused =
+    first?.role === "assistant" && first.stop === "pause" && first.model === profile.info.id && reply.length > 0;
+  if (!paused && results.length + sendable.length === 0) sendable.push({ type: "text", text: "Continue." });
   return { reply, results, input: sendable };
 }
 

@@ -1,14 +1,31 @@
 import type { Settings } from "../config/settings.ts";
 import type { Model, ModelInfo, ModelRequest } from "../models/model.ts";
 import { costOf, type Profile } from "../models/profile.ts";
+import { setWindow, windowSetting } from "../models/resolve.ts";
+import { AgentError } from "../protocol/failure.ts";
 import { callsOf, type AssistantMessage, type Message } from "../protocol/messages.ts";
+import type { WireName } from "../protocol/models.ts";
 import { anthropic } from "./anthropic.ts";
 import { chat } from "./chat.ts";
 import { Draft } from "./draft.ts";
 import { Encoder } from "./encoder.ts";
+import { gemini } from "./gemini.ts";
 import { portableId } from "./history.ts";
+import { LooseDraft } from "./loose-draft.ts";
+import { ollama } from "./ollama.ts";
+import type { Remedy } from "./remedies.ts";
+import { responses } from "./responses.ts";
 import { transfer } from "./transport.ts";
+import { detectTruncation } from "./truncation.ts";
 import type { Wire } from "./wire.ts";
+
+export const WIRE_BY_NAME: Record<WireName, Wire> = {
+  "anthropic-messages": anthropic,
+  "openai-chat": chat,
+  "openai-responses": responses,
+  gemini,
+  ollama,
+};
 
 function isUsed(id: string, messages: readonly Message[]): boolean {
   return messages.some((message) => message.role === "tool" && message.callId === id);
@@ -28,31 +45,102 @@ export class RemoteModel implements Model {
   readonly info: ModelInfo;
   readonly #settings: Settings;
   readonly #profile: Profile;
-  readonly #wire: Wire;
   readonly #encoder: Encoder;
+  #reportedTruncation = false;
 
   constructor(settings: Settings, profile: Profile) {
     this.info = profile.info;
     this.#settings = settings;
     this.#profile = profile;
-    this.#wire = profile.wire === "anthropic-messages" ? anthropic : chat;
-    this.#encoder = new Encoder(this.#wire, profile);
+    this.#encoder = new Encoder(profile);
   }
 
   async reply(request: ModelRequest): Promise<AssistantMessage> {
     const profile = this.#profile;
-    const draft = new Draft();
+    if (profile.askServer) await profile.askServer().then(() => this.#encoder.forget());
+    const { baseUrl } = profile;
+    const tried = new Set<Remedy>();
+    for (;;) {
+      const { wire, options } = profile;
+      const writesLoosely = wire === "openai-chat" || wire === "ollama" || options.tools === "prompt";
+      const draft = writesLoosely ? new LooseDraft(request) : new Draft();
+      try {
+        return await this.#attempt({ ...request, maxOutput: Math.min(request.maxOutput, this.info.maxOutput) }, draft);
+      } catch (error) {
+        if (!(error instanceof AgentError) || request.signal.aborted) throw error;
+        if (draft.parts.length === 0 && (await this.#remedy(error, request, tried))) continue;
+        // Another form of the address is kept only if it has worked.
+        profile.baseUrl = baseUrl;
+        throw this.#explained(error);
+      }
+    }
+  }
+
+  async #attempt(request: ModelRequest, draft: Draft): Promise<AssistantMessage> {
+    const profile = this.#profile;
+    const wire = WIRE_BY_NAME[profile.wire];
     await transfer({
       settings: this.#settings,
-      wire: this.#wire,
+      wire,
       profile,
       request,
-      body: this.#encoder.body(request),
+      body: this.#encoder.body(wire, request),
       draft,
     });
     const reply = draft.finish(this.info.id);
+    const held = draft.takeDeltas();
+    if (held.length > 0) await request.onDeltas(held);
     makeIdsUnique(reply, request.messages);
-    if (reply.usage && profile.options.price) reply.usage.cost = costOf(reply.usage, profile.options.price);
+
+    const { usage, stop, content } = reply;
+    if (!usage) return reply;
+    if (stop === "length" && content.length === 0 && usage.output === 0) {
+      throw new AgentError("overflow", "The prompt left no room for a reply.");
+    }
+    if (profile.options.price) usage.cost = costOf(usage, profile.options.price);
+    this.#checkCount(request, usage.input);
     return reply;
+  }
+
+  #checkCount(request: ModelRequest, counted: number): void {
+    const truncation = detectTruncation(request, counted);
+    if (truncation?.window) this.#shrink(truncation.window);
+    if (!truncation || this.#reportedTruncation) return;
+    this.#reportedTruncation = true;
+    const remedy =
+      this.#profile.wire === "ollama"
+        ? "Raise OLLAMA_CONTEXT_LENGTH on the server"
+        : "Give the server a larger context";
+    request.notice(
+      `The server counted ${counted} of about ${request.estimatedInput} tokens, so it has probably dropped part of the ` +
+        `prompt. ${remedy}, or set ${windowSetting(this.#profile)} to the window that it has.`,
+    );
+  }
+
+  #shrink(window: number): void {
+    setWindow(this.#profile, Math.min(window, this.info.window));
+  }
+
+  async #remedy({ code, message }: AgentError, request: ModelRequest, tried: Set<Remedy>): Promise<boolean> {
+    if (code !== "bad_request" && code !== "unknown_model") return false;
+    const { REMEDIES } = await import("./remedies.ts");
+    const refused = { message, request, profile: this.#profile, encoder: this.#encoder };
+    const remedy = REMEDIES.find((one) => !tried.has(one) && one.complaint.test(message) && one.apply(refused));
+    if (!remedy) return false;
+    tried.add(remedy);
+    this.#encoder.forget();
+    if (remedy.notice) request.notice(`${this.info.id} ${remedy.notice} ${message}`);
+    return true;
+  }
+
+  #explained({ code, message, hints }: AgentError): AgentError {
+    const { keyVariable, vendor, key } = this.#profile;
+    if (hints.window) this.#shrink(hints.window);
+    let advice = "";
+    if (code === "auth") advice = ` (${key ? "Check" : "Set"} ${keyVariable ?? `providers.${vendor}.key_env`}.)`;
+    if (code === "unknown_model") advice = ` ("agent models ${vendor}/" lists the models.)`;
+    if (code === "bad_request" && message.startsWith("HTTP 404"))
+      advice = ` (Check the address: ${WIRE_BY_NAME[this.#profile.wire].url(this.#profile)})`;
+    return new AgentError(code, `${this.info.id}: ${message}${advice}`, hints);
   }
 }

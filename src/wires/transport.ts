@@ -86,7 +86,8 @@ async function readReply(response: Response, { wire, draft, request }: Transfer,
       if (!value) break;
       watchdog.pause();
       stream.push(value);
-      await request.onDeltas(draft.takeDeltas());
+      const deltas = draft.takeDeltas();
+      if (deltas.length > 0) await request.onDeltas(deltas);
       // Headers and pings come at once from servers that then take minutes over the prompt.
       watchdog.start(draft.parts.length > 0 ? "idle_timeout" : "first_token_timeout");
     }

@@ -1,0 +1,30 @@
+/** Tools for a model that has no support for them, in the markup that most open models have been trained on. */
+import type { ModelRequest } from "../models/model.ts";
+import type { TextPart } from "../protocol/messages.ts";
+import { joinedText, type Exchange } from "./history.ts";
+import { toJson } from "./wire.ts";
+
+const HOW_TO_CALL = `To call a tool, end your reply with this, once for each call, and wait for the result:
+<tool_call>
+{"name": "TOOL", "arguments": {"NAME": "VALUE"}}
+</tool_call>
+The result comes in <tool_response> tags. Never write one yourself.`;
+
+export function withToolsInPrompt(request: ModelRequest): ModelRequest {
+  if (request.tools.length === 0) return request;
+  const described = request.tools.map((tool) => toJson(tool)).join("\n");
+  return { ...request, tools: [], system: `${request.system}\n\n<tools>\n${described}\n</tools>\n${HOW_TO_CALL}` };
+}
+
+export function withCallsInText({ reply, results, input }: Exchange): Exchange {
+  if (results.length === 0) return { reply, results, input };
+  const calls = results.map(
+    ({ call }) => `<tool_call>\n${toJson({ name: call.name, arguments: call.arguments })}\n</tool_call>`,
+  );
+  const outputs = results.map(({ output }): TextPart => ({
+    type: "text",
+    text: `<tool_response>\n${output}\n</tool_response>`,
+  }));
+  const text = [joinedText(reply), ...calls].join("\n").trimStart();
+  return { reply: [{ type: "text", text }], results: [], input: [...outputs, ...input] };
+}
