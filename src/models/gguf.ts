@@ -1,10 +1,11 @@
 /** Serves a model file with `llama-server`, on a private port and for this process alone. */
+import type { Subprocess } from "bun";
 import { statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { httpRequest } from "../system/http.ts";
-import { streamProcess, terminate } from "../system/process.ts";
+import { startProcess, terminate } from "../system/process.ts";
 import { tail } from "../system/text.ts";
 import { within } from "../system/time.ts";
 import { providerKeyVariables } from "./keys.ts";
@@ -13,12 +14,12 @@ import { REQUESTED_WINDOW } from "./served.ts";
 
 const POLL_MS = 50;
 const PROGRESS_SECONDS = 5;
-const KEPT_LOG = 1500;
+const KEPT_LOG_CHARACTERS = 4000;
+const SHOWN_LOG_LINES = 8;
 
-function findServer({ env }: Settings): string {
-  const program =
-    Bun.which("llama-server", { PATH: dirname(process.execPath) }) ??
-    Bun.which("llama-server", { PATH: env.PATH ?? "" });
+function findProgram({ env }: Settings): string {
+  const on = (PATH = ""): string | null => Bun.which("llama-server", { PATH });
+  const program = on(dirname(process.execPath)) ?? on(env.PATH);
   if (program) return program;
   throw new AgentError(
     "config",
@@ -31,83 +32,82 @@ function freePort(): number {
   return listener.port;
 }
 
+/** Reads to the end, because a server whose log is not read stops. */
+async function lastLines(log: ReadableStream<Uint8Array>): Promise<string> {
+  let kept = "";
+  for await (const chunk of log) kept = tail(kept + Buffer.from(chunk).toString(), KEPT_LOG_CHARACTERS);
+  return kept.trimEnd().split("\n").slice(-SHOWN_LOG_LINES).join("\n");
+}
+
 export class GgufServer {
   /** Resolves once the model is loaded. */
   readonly ready: Promise<Provider>;
-  readonly #child: ReturnType<typeof streamProcess>;
-  #log = "";
+  readonly #child: Subprocess<"ignore", "ignore", "pipe">;
+  readonly #settings: Settings;
+  readonly #port = freePort();
+  readonly #key = crypto.randomUUID();
 
   constructor(settings: Settings, path: string, progress: (message: string) => void) {
     const size = statSync(path, { throwIfNoEntry: false })?.size;
     if (size === undefined) throw new AgentError("config", `There is no model file ${path}.`);
-    const configured = settings.config.providers.gguf;
-    const [port, key] = [freePort(), crypto.randomUUID()];
+    const context = settings.config.providers.gguf?.context ?? settings.env.LLAMA_ARG_CTX_SIZE ?? REQUESTED_WINDOW;
+    const address = ["--host", "127.0.0.1", "--port", String(this.#port)];
+    const argv = [findProgram(settings), "--model", path, ...address, "--ctx-size", String(context), "--jinja"];
     const withheld = Object.fromEntries(providerKeyVariables(settings).map((name) => [name, undefined]));
-    const context = configured?.context ?? settings.env.LLAMA_ARG_CTX_SIZE ?? REQUESTED_WINDOW;
-    const flags = [
-      "--model",
-      path,
-      "--host",
-      "127.0.0.1",
-      "--port",
-      String(port),
-      "--ctx-size",
-      String(context),
-      "--jinja",
-    ];
     // The key goes in the environment, because every user can read a command line.
-    const env = { ...settings.env, ...withheld, LLAMA_API_KEY: key };
-    const keepLog = (chunk: Uint8Array): void =>
-      void (this.#log = tail(this.#log + Buffer.from(chunk).toString(), KEPT_LOG));
-    this.#child = streamProcess({ argv: [findServer(settings), ...flags], cwd: settings.cwd, env }, keepLog);
+    const env = { ...settings.env, ...withheld, LLAMA_API_KEY: this.#key };
+    this.#settings = settings;
+    this.#child = startProcess({ argv, cwd: settings.cwd, env }, ["ignore", "ignore", "pipe"]);
+    this.ready = this.#load(`Loading ${basename(path)} (${(size / 1e9).toFixed(1)} GB)`, progress);
+  }
 
-    const override = `http://127.0.0.1:${port}`;
-    const row = { local: true, thinking: "template" } as const;
-    const provider = {
-      name: "gguf",
-      row,
-      catalog: undefined,
-      configured,
-      override,
-      key,
-      keyVariable: undefined,
-      lacksKey: false,
-      isServer: true,
-    };
-    const loading = `Loading ${basename(path)} (${(size / 1e9).toFixed(1)} GB)`;
-    this.ready = this.#awaitHealth(settings, `${override}/health`, (seconds) =>
-      progress(seconds ? `${loading}: ${seconds} s` : loading),
-    ).then(() => provider);
+  get running(): boolean {
+    return this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
   stop(): Promise<void> {
     return terminate(this.#child);
   }
 
-  async #awaitHealth(settings: Settings, url: string, report: (seconds: number) => void): Promise<void> {
-    const started = Date.now();
-    const limit = settings.config.network.first_token_timeout;
-    for (let nextReport = 0; ;) {
-      const seconds = (Date.now() - started) / 1000;
-      if (seconds >= nextReport) {
-        report(nextReport);
-        nextReport += PROGRESS_SECONDS;
+  get #provider(): Provider {
+    return {
+      name: "gguf",
+      row: { local: true, thinking: "template" },
+      catalog: undefined,
+      configured: this.#settings.config.providers.gguf,
+      override: `http://127.0.0.1:${this.#port}`,
+      key: this.#key,
+      keyVariable: undefined,
+      lacksKey: false,
+      isServer: true,
+    };
+  }
+
+  async #isHealthy(): Promise<boolean> {
+    const init = { signal: AbortSignal.timeout(1000) };
+    const response = await httpRequest(this.#settings, `${this.#provider.override}/health`, init).catch(
+      () => undefined,
+    );
+    return response?.ok ?? false;
+  }
+
+  async #load(label: string, progress: (message: string) => void): Promise<Provider> {
+    const log = lastLines(this.#child.stderr);
+    const limit = this.#settings.config.network.first_token_timeout;
+    const deadline = Date.now() + limit * 1000;
+    let seconds = 0;
+    const timer = setInterval(() => progress(`${label}: ${(seconds += PROGRESS_SECONDS)} s`), PROGRESS_SECONDS * 1000);
+    progress(label);
+    try {
+      while (this.running && Date.now() < deadline) {
+        if (await this.#isHealthy()) return this.#provider;
+        await within(POLL_MS, this.#child.exited);
       }
-      const health = await httpRequest(settings, url, { signal: AbortSignal.timeout(1000) }).catch(() => undefined);
-      if (health?.ok) return;
-      if (await within(POLL_MS, this.#child.exited)) {
-        throw new AgentError(
-          "config",
-          `llama-server could not load the model. Its log ends:\n${this.#log.replace(/^.*\n(?=[^]{1000})/, "").trim()}`,
-        );
-      }
-      if (seconds > limit) {
-        await this.stop();
-        throw new AgentError(
-          "timeout",
-          `llama-server did not load the model in ${limit} seconds (network.first_token_timeout).`,
-        );
-      }
+    } finally {
+      clearInterval(timer);
     }
+    const why = this.running ? `in ${limit} seconds (network.first_token_timeout)` : "and has stopped";
+    await this.stop();
+    throw new AgentError("config", `llama-server did not load the model ${why}. Its log ends:\n${await log}`);
   }
 }

@@ -28,7 +28,8 @@ export const WIRE_BY_NAME: Record<WireName, Wire> = {
 };
 
 function isUsed(id: string, messages: readonly Message[]): boolean {
-  return messages.some((message) => message.role === "tool" && message.callId === id);
+  const hasId = (part: AssistantMessage["content"][number]): boolean => part.type === "tool_call" && part.id === id;
+  return messages.some((message) => message.role === "assistant" && message.content.some(hasId));
 }
 
 /** Some servers give no ids, and some count from zero in every reply. */

@@ -33,9 +33,10 @@ test("one session moves through all five wires", async () => {
 
 test("a call written as text passes through the gate", async () => {
   await using box = new Box();
-  box.script(say('<tool_call>{"name":"bash","arguments":{"command":"python3 make.py"}}</tool_call>'));
-  const run = await box.run(["--model", "openai-compatible/m", "Go."]);
-  expect(run.result).toMatchObject({ status: "blocked", denied: [{ tool: "bash" }] });
+  box.script(say('<tool_call>{"name":"bash","arguments":{"command":"touch made"}}</tool_call>'));
+  const run = await box.run(["--model", "openai-compatible/m", "--mode", "plan", "Go."]);
+  expect(run.tools).toMatchObject([{ name: "bash", ok: false }]);
+  expect(existsSync(box.path("made"))).toBe(false);
 });
 
 test("broken arguments are shown to the model, and replayed as an object", async () => {
@@ -143,9 +144,9 @@ describe.skipIf(lacksNamespaces())("with only loopback", () => {
       env: { ...NOTHING, ZHIPU_API_KEY: "k" },
       wrapper: LOOPBACK_ONLY,
     });
-    expect(keyed.of("settings")[0].model).toBe("zhipu/glm-5");
+    expect(keyed.events[0].model).toBe("zhipu/glm-5");
     const local = await box.run(["Go."], { env: NOTHING, wrapper: besideOllama(box, ["qwen:9b", "nomic-embed-text"]) });
-    expect([local.code, local.of("settings")[0].model]).toEqual([0, "ollama/qwen:9b"]);
+    expect([local.code, local.events[0].model]).toEqual([0, "ollama/qwen:9b"]);
   });
 
   test("of several, none is chosen and all are named", async () => {
@@ -208,7 +209,7 @@ describe("a model file", () => {
   }
   const serving = `echo "$$ $LLAMA_API_KEY $ANTHROPIC_API_KEY" > started; echo "$@" > flags; exec ${process.execPath} ~/serve.ts "$6"`;
   const SERVE = `import { startModelServer, say, hang } from ${JSON.stringify(SERVER)};
-    const respond = ({ last, headers }) => (last === "Wait." ? hang() : say(headers.get("authorization")));
+    const respond = ({ last, headers }) => (last === "Wait." ? hang() : say(String(headers.get("authorization") === "Bearer " + Bun.env.LLAMA_API_KEY)));
     Object.assign(startModelServer({ respond }, Number(Bun.argv[2])).pages, { "/health": {}, "/props": { n_ctx: 9000 } });`;
   const isAlive = (box: Box) =>
     box
@@ -221,7 +222,8 @@ describe("a model file", () => {
     box.write("~/serve.ts", SERVE);
     const run = await box.run(["--model", "./tiny.gguf", "Go."]);
     const [, key, leaked] = box.read("started").trim().split(" ");
-    expect([run.result.text, leaked, run.of("usage")[0].window]).toEqual([`Bearer ${key}`, undefined, 9000]);
+    expect([run.result.text, leaked, run.of("usage")[0].window]).toEqual(["true", undefined, 9000]);
+    expect(key!.length).toBeGreaterThan(30);
     expect(box.read("flags")).toMatch(/^--model \S+tiny.gguf --host 127.0.0.1 --port \d+ --ctx-size 16384 --jinja\n$/);
     expect([notices(run)[0], isAlive(box)]).toEqual([expect.stringContaining("Loading tiny.gguf"), false]);
   });
@@ -258,9 +260,10 @@ describe("the network", () => {
     expect((await box.run(flags, { env })).result.text).toBe("Reached.");
     expect((await box.run(["Go."], { env })).result.text).toBe("Done.");
     expect(asked).toEqual(["http://llm.test/v1/chat/completions"]);
+    const { host } = proxy.url;
     await proxy.stop(true);
     const { message } = (await box.run(flags, { env })).result.error;
-    expect(message).toContain(`through the proxy 127.0.0.1:${proxy.port}`);
+    expect(message).toContain(`through the proxy ${host}`);
     expect(message).not.toContain("secret");
   });
 

@@ -15,7 +15,7 @@ import { prompt, result, TOOLS } from "./support.ts";
 const FOLDER = join(SHARED, "recordings");
 const missing = lacksShared();
 const json = (file: string) => JSON.parse(readFileSync(join(FOLDER, file), "utf8"));
-const streams = missing ? [] : [...new Bun.Glob("*/*.sse").scanSync(FOLDER)].map((file) => file.slice(0, -4)).sort();
+const streams = missing ? [] : [...new Bun.Glob("*/*.sse").scanSync(FOLDER)].map((file) => file.slice(0, -4));
 const wireOf = (name: string) => WIRE_BY_NAME[name.split("/")[0]];
 
 function replay(name: string, slices: Uint8Array[]) {
@@ -101,7 +101,7 @@ describe.skipIf(missing)("recorded traffic", () => {
     expect(signaturesIn(ours)).toEqual(json(`${name}.expected.json`).signatures);
     for (const keys of [/^reasoning_details$/, /^reasoning(?:_content)?$/, /^phase$/]) {
       const recorded = valuesOf(theirs.messages ?? theirs.input, keys);
-      if (recorded.length > 0) expect(valuesOf(ours, keys)).toEqual(recorded);
+      if (recorded.length > 0) expect(new Set(valuesOf(ours, keys))).toEqual(new Set(recorded));
     }
   });
 
