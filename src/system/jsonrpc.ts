@@ -74,6 +74,7 @@ export class RpcPeer {
   readonly #options: RpcOptions;
   readonly #outgoing = new Map<RpcId, PromiseWithResolvers<unknown>>();
   readonly #incoming = new Map<RpcId, AbortController>();
+  readonly #ending = Promise.withResolvers<void>();
   #nextId = 1;
   #closed: Error | undefined;
 
@@ -83,6 +84,16 @@ export class RpcPeer {
 
   get closed(): boolean {
     return this.#closed !== undefined;
+  }
+
+  /** Resolves when it closes. */
+  get ended(): Promise<void> {
+    return this.#ending.promise;
+  }
+
+  /** Whether a request of ours still waits for its answer. */
+  awaits(id: RpcId): boolean {
+    return this.#outgoing.has(id);
   }
 
   /** Rejects with an `RpcError`, the signal's reason or the reason for closing. The result is not checked. */
@@ -136,6 +147,7 @@ export class RpcPeer {
   /** Fails the requests that wait for an answer, and aborts those being handled. */
   close(reason: Error = new AgentError("closed", "The connection is closed.")): void {
     this.#closed ??= reason;
+    this.#ending.resolve();
     for (const reply of this.#outgoing.values()) reply.reject(reason);
     for (const controller of this.#incoming.values()) controller.abort(reason);
   }
