@@ -1,0 +1,52 @@
+import { expect, test } from "bun:test";
+import { join } from "node:path";
+import { languageServers } from "../../../src/runtime/features/links.ts";
+import { call } from "../../../tools/model-server/server.ts";
+import { Box } from "../../support/box.ts";
+import { ROOT } from "../../support/needs.ts";
+import { counterpart, lacksCounterpart, NODE } from "../counterparts.ts";
+
+const SERVERS = [
+  {
+    name: "tsc",
+    argv: [NODE, join(ROOT, "node_modules/.bin/tsc"), "--lsp", "--stdio"],
+    file: "a.ts",
+    text: 'export const old: number = "old";\nexport const count: number = 1;\nexport const twice = count * 2;\n',
+    use: { line: 3, column: 22 },
+  },
+  {
+    name: "pyright",
+    argv: [NODE, counterpart("mcp", "pyright-langserver"), "--stdio"],
+    file: "a.py",
+    text: 'old: int = "old"\ncount: int = 1\ntwice = count * 2\n',
+    use: { line: 3, column: 9 },
+  },
+];
+
+test.skipIf(lacksCounterpart("mcp", "pyright-langserver")).each(SERVERS)(
+  "$name reports what an edit broke and nothing else, and finds definitions and references",
+  async ({ argv: [command, ...args], file, text, use }) => {
+    await using box = new Box({ [file]: text });
+    const extension = file.slice(1);
+    box.configure(
+      `[[lsp]]\ncommand = "${command}"\nargs = ${JSON.stringify(args)}\nextensions = ["${extension}"]\nwait = 40`,
+    );
+    box.script(
+      call("read", { path: file }),
+      call("edit", { path: file, old_string: "= 1", new_string: '= "one"' }),
+      call("edit", { path: file, old_string: '= "one"', new_string: "= 2" }),
+      call("write", { path: `new [ü] file${extension}`, content: "missing()\n" }),
+    );
+    const { tools } = await box.run(["go", "--mode", "free"]);
+    expect(tools.map(({ ok }) => ok)).toEqual([true, true, true, true]);
+    expect(tools[1].output).toMatch(new RegExp(`New diagnostics:\\n${file}:2:\\d+: error: .*assignable.*$`));
+    expect(tools[2].output).not.toContain("diagnostics");
+    expect(tools[3].output).toMatch(/file.*:1:1: error: .*missing/);
+
+    const servers = (await languageServers((await box.open()).session))!;
+    const [at, { signal }] = [{ path: box.path(file), ...use }, new AbortController()];
+    const defined = (await servers.definitions(at, signal))!;
+    expect(defined).toMatchObject([{ path: at.path, line: 2 }]);
+    expect(await servers.references(defined[0]!, signal)).toMatchObject([{ path: at.path, line: 3 }]);
+  },
+);
