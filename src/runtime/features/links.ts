@@ -1,3 +1,8 @@
 import type { FeatureMaker } from "../session.ts";
+import { lsp } from "./lsp.ts";
+import { mcp } from "./mcp.ts";
+import { web } from "./web.ts";
 
-export const linksFeatures: FeatureMaker[] = [];
+export { languageServers } from "./lsp.ts";
+
+export const linksFeatures: FeatureMaker[] = [web, mcp, lsp];

@@ -1,0 +1,99 @@
+/** Which servers there are: those of the config, and of the project's `.mcp.json`. */
+import { join } from "node:path";
+import * as v from "valibot";
+import { readConfigText } from "../../config/layer.ts";
+import { mcpServer, type McpServerConfig } from "../../config/sections/links.ts";
+import type { Settings } from "../../config/settings.ts";
+import { messageOf } from "../../protocol/failure.ts";
+import { isObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { cleaned, uniqueNames } from "./names.ts";
+
+const LONGEST_NAME = 32;
+
+export interface ConfiguredServer extends McpServerConfig {
+  /** The layer of config, or the file, that it comes from. */
+  source: string;
+}
+
+export interface ConfiguredServers {
+  servers: ConfiguredServer[];
+  /** What was skipped, and why. */
+  problems: string[];
+}
+
+const asText = (value: Json | undefined): Json | undefined => (typeof value === "object" ? value : String(value));
+
+function textValues(table: Json | undefined): Json | undefined {
+  return isObject(table) ? Object.fromEntries(Object.entries(table).map(([key, one]) => [key, asText(one)])) : table;
+}
+
+/** Other programs share the file, so the keys that only they know are left alone. */
+function fromEntry(name: string, entry: JsonObject): JsonObject {
+  const given = (key: string): Json | undefined => entry[key] ?? undefined;
+  const args = given("args");
+  const oauth = isObject(entry.oauth) ? entry.oauth : {};
+  const type = entry.type ?? entry.transport;
+  return {
+    name,
+    command: given("command"),
+    args: Array.isArray(args) ? (args.map(asText) as Json[]) : args,
+    env: textValues(given("env")),
+    cwd: given("cwd"),
+    url: given("url") ?? given("serverUrl") ?? given("httpUrl"),
+    transport: typeof type === "string" && type.toLowerCase() === "sse" ? "sse" : "http",
+    headers: textValues(given("headers")),
+    oauth: { client_id: oauth.clientId, callback_port: oauth.callbackPort },
+    enabled: entry.disabled !== true && entry.enabled !== false,
+  };
+}
+
+/** Throws if the file as a whole is unusable. A bad entry costs only itself. */
+export function parseMcpJson(text: string, file: string): ConfiguredServers {
+  if (text.includes("\0")) throw new Error("the file is UTF-16; save it as UTF-8");
+  const document = text.trim() ? (Bun.JSONC.parse(text) as Json) : {};
+  const entries = isObject(document) ? (document.mcpServers ?? document.servers ?? document) : undefined;
+  if (!isObject(entries)) throw new Error('it must hold {"mcpServers": {"NAME": {…}}}');
+  const found: ConfiguredServers = { servers: [], problems: [] };
+  for (const [name, entry] of Object.entries(entries).filter(([key]) => key !== "$schema")) {
+    const parsed = v.safeParse(mcpServer, fromEntry(name, isObject(entry) ? entry : {}));
+    if (parsed.success) found.servers.push({ ...parsed.output, source: file });
+    else {
+      const [issue] = parsed.issues;
+      const reason = [v.getDotPath(issue), issue.message].filter(Boolean).join(": ");
+      found.problems.push(`${file}: "${name}" is skipped: ${reason}.`);
+    }
+  }
+  return found;
+}
+
+function projectServers({ root, trust }: Settings): ConfiguredServers {
+  const file = join(root, ".mcp.json");
+  try {
+    const text = readConfigText(file);
+    const found = text === undefined ? { servers: [], problems: [] } : parseMcpJson(text, file);
+    if (found.servers.length === 0 || trust.covers(file, text!)) return found;
+    const advice = 'Run "agent trust", or pass --trust.';
+    return { servers: [], problems: [`${file} is not trusted, so its servers are off. ${advice}`] };
+  } catch (error) {
+    return { servers: [], problems: [`${file} is skipped: ${messageOf(error)}`] };
+  }
+}
+
+/** Two underscores part the server's name from the tool's, so a server's name has none. */
+const serverName = (name: string): string => cleaned(name).replace(/_+/g, "_").replace(/^_|_$/g, "") || "server";
+
+/** Of two servers with one name, the higher layer's counts; `.mcp.json` lies just above the user's config. */
+export function configuredServers(settings: Settings): ConfiguredServers {
+  if (settings.safeMode) return { servers: [], problems: [] };
+  const sources = settings.layers.flatMap(({ name, values }) => ((values.mcp ?? []) as Json[]).map(() => name));
+  const listed: ConfiguredServer[] = settings.config.mcp.map((server, index) => ({
+    ...server,
+    source: sources[index] ?? "flags",
+  }));
+  const project = projectServers(settings);
+  const ordered = listed.toSpliced(sources.lastIndexOf("user") + 1, 0, ...project.servers);
+  const byName = new Map(ordered.map((server) => [server.name, server]));
+  const names = uniqueNames([...byName.keys()], LONGEST_NAME, serverName);
+  const servers = [...byName.values()].map((server, index) => ({ ...server, name: names[index]! }));
+  return { servers, problems: project.problems };
+}

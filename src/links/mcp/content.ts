@@ -1,0 +1,37 @@
+/** What a server returns, as a tool's result. */
+import type { Modality } from "../../models/model.ts";
+import { isObject } from "../../protocol/json.ts";
+import type { ToolResult } from "../../protocol/messages.ts";
+import { binaryPiece, type Piece } from "../content.ts";
+import type { CallResult, Content } from "./protocol.ts";
+
+const MOST_MEDIA = 8;
+
+function pieceOf(content: Content, modalities: readonly Modality[]): Piece {
+  const { text, data, blob = data, uri, name, mimeType, resource } = content;
+  if (resource) return pieceOf(resource, modalities);
+  if (typeof text === "string") return { text: uri ? `[resource ${uri}]\n${text}` : text };
+  if (typeof blob !== "string")
+    return { text: uri ? `[resource ${uri}] ${name ?? ""}`.trim() : JSON.stringify(content) };
+  const bytes = Buffer.from(blob, "base64");
+  return mimeType?.startsWith("text/")
+    ? pieceOf({ uri, text: bytes.toString() }, [])
+    : binaryPiece(bytes, mimeType, modalities);
+}
+
+export function toResult(
+  { content, structuredContent, isError }: CallResult,
+  modalities: readonly Modality[],
+): ToolResult {
+  const blocks = [content].flat().filter(isObject) as Content[];
+  const texts: string[] = [];
+  const media: NonNullable<ToolResult["media"]> = [];
+  for (const block of blocks) {
+    const piece = pieceOf(block, media.length < MOST_MEDIA ? modalities : []);
+    texts.push(piece.text);
+    if (piece.media) media.push(piece.media);
+  }
+  // A server should repeat its structured result as text, so that is added only where there is none.
+  if (structuredContent != null && !blocks.some(({ text }) => text)) texts.push(JSON.stringify(structuredContent));
+  return { ok: isError !== true, output: texts.join("\n"), ...(media.length > 0 && { media }) };
+}
