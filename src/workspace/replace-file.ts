@@ -10,17 +10,21 @@ const [AT_FDCWD, AT_SYMLINK_FOLLOW] = [-100, 0x400];
 /** The directory is closed to us, the owner is someone else, or the file is a mount point. */
 const ONLY_IN_PLACE = ["EACCES", "EPERM", "EBUSY", "EXDEV", "EROFS", "EINVAL"];
 
+/** What a new file takes over. Without any, it is the user's own, and the umask decides. */
+type Attributes = Pick<Stats, "mode"> & Partial<Pick<Stats, "uid" | "gid">>;
+
 let linkat: ((at: number, from: Buffer, toAt: number, to: Buffer, flags: number) => number) | undefined;
 
 function writeAt(descriptor: number, bytes: Uint8Array, start = 0, end = bytes.length): void {
   for (let at = start; at < end;) at += writeSync(descriptor, bytes, at, end - at, at);
 }
 
-function fill(descriptor: number, bytes: Uint8Array, like: Stats | undefined): void {
+function fill(descriptor: number, bytes: Uint8Array, like: Attributes | undefined): void {
   try {
     writeAt(descriptor, bytes);
     const made = fstatSync(descriptor);
-    if (like && (made.uid !== like.uid || made.gid !== like.gid)) fchownSync(descriptor, like.uid, like.gid);
+    const { uid = made.uid, gid = made.gid } = like ?? {};
+    if (uid !== made.uid || gid !== made.gid) fchownSync(descriptor, uid, gid);
     if (like) fchmodSync(descriptor, like.mode);
     fsyncSync(descriptor);
   } catch (error) {
@@ -30,7 +34,7 @@ function fill(descriptor: number, bytes: Uint8Array, like: Stats | undefined): v
 }
 
 /** On Linux a file can be written before it has a name, so that nothing is left if we die. False if not here. */
-function createWhole(path: string, bytes: Uint8Array, like: Stats | undefined): boolean {
+function createWhole(path: string, bytes: Uint8Array, like: Attributes | undefined): boolean {
   if (process.platform !== "linux") return false;
   let descriptor: number;
   try {
@@ -46,7 +50,7 @@ function createWhole(path: string, bytes: Uint8Array, like: Stats | undefined): 
   return linked;
 }
 
-function swapIn(path: string, bytes: Uint8Array, like: Stats | undefined): void {
+function swapIn(path: string, bytes: Uint8Array, like: Attributes | undefined): void {
   const temporary = join(dirname(path), `.agent-${crypto.randomUUID()}.tmp`);
   try {
     if (!createWhole(temporary, bytes, like)) {
@@ -61,7 +65,7 @@ function swapIn(path: string, bytes: Uint8Array, like: Stats | undefined): void 
   }
 }
 
-function overwrite(path: string, bytes: Uint8Array): void {
+function overwrite(path: string, bytes: Uint8Array, mode: number | undefined): void {
   const old = readFileSync(path);
   const descriptor = openSync(path, "r+");
   let length = bytes.length;
@@ -69,6 +73,7 @@ function overwrite(path: string, bytes: Uint8Array): void {
     // Growing comes first: if the disk is full, it fails before any old byte has changed.
     writeAt(descriptor, bytes, old.length);
     writeAt(descriptor, bytes, 0, Math.min(old.length, bytes.length));
+    if (mode !== undefined && mode !== fstatSync(descriptor).mode) fchmodSync(descriptor, mode);
   } catch (error) {
     length = old.length;
     writeAt(descriptor, old);
@@ -80,14 +85,14 @@ function overwrite(path: string, bytes: Uint8Array): void {
 }
 
 /** `path` must not be a symbolic link. */
-export function replaceFile(path: string, bytes: Uint8Array): void {
+export function replaceFile(path: string, bytes: Uint8Array, mode?: number): void {
   const existing = statSync(path, { throwIfNoEntry: false });
   if (!existing) mkdirSync(dirname(path), { recursive: true });
-  if (existing && existing.nlink > 1) return overwrite(path, bytes);
+  if (existing && existing.nlink > 1) return overwrite(path, bytes, mode);
   try {
-    swapIn(path, bytes, existing);
+    swapIn(path, bytes, mode === undefined ? existing : { uid: existing?.uid, gid: existing?.gid, mode });
   } catch (error) {
     if (!existing || !ONLY_IN_PLACE.includes(errorCode(error) ?? "")) throw error;
-    overwrite(path, bytes);
+    overwrite(path, bytes, mode);
   }
 }

@@ -8,7 +8,7 @@ export const workspaceSections = {
   undo: section({
     enabled: described("Whether files are snapshotted before a turn changes them.", v.optional(v.boolean(), true)),
     file_mb: described("The largest file whose change by a command can be undone.", v.optional(positive, 10)),
-    storage_mb: described("The most that one project's snapshots take.", v.optional(positive, 2000)),
+    storage_mb: described("The most that all snapshots take.", v.optional(positive, 2000)),
     days: described("How long snapshots are kept.", v.optional(positive, 30)),
   }),
 };

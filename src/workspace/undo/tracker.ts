@@ -1,0 +1,159 @@
+/** Finds what one turn changes. A write costs a copy of its file; the first command, a scan of the tree. */
+import { constants, copyFileSync, existsSync, linkSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, isAbsolute } from "node:path";
+import type { Settings } from "../../config/settings.ts";
+import { parseJson } from "../../system/conform.ts";
+import { readText } from "../../system/files.ts";
+import { displayPath, isInside, projectKey } from "../../system/paths.ts";
+import { LARGEST_EDITABLE } from "../read-file.ts";
+import { realTarget } from "../resolve.ts";
+import { Activity } from "./activity.ts";
+import { Mirror, noFindings, type Findings } from "./mirror.ts";
+import { Store, versionOf } from "./store.ts";
+import { loadIndex, saveIndex } from "./tree-index.ts";
+import { restorable, same, statsOf, type Step, type Version } from "./version.ts";
+
+const HEARTBEAT_MS = 500;
+/** How long after the last heartbeat a killed turn's commands may still have run. */
+const DYING_MS = HEARTBEAT_MS + 1000;
+
+/** Lies in the store while a turn's commands are unaccounted for, beside the index that the turn began with. */
+type Marker = { turn: string; time: number; unseen: string[] };
+
+export const markerOf = (store: Store, sessionId: string): string => store.path(`${sessionId}.open`);
+
+export class Tracker {
+  readonly root: string;
+  readonly activity: Activity;
+  /** Names the turn in records. */
+  turn = crypto.randomUUID().slice(-12);
+  readonly #settings: Settings;
+  readonly #store: Store | undefined;
+  readonly #marker: string;
+  readonly #began = Date.now();
+  readonly #versions: (Version | null)[] = [];
+  #mirror: Mirror | undefined;
+  #heartbeat: Timer | undefined;
+
+  /** Without a store it only notices changes. */
+  constructor(settings: Settings, store: Store | undefined, sessionId: string) {
+    this.root = realpathSync(settings.cwd);
+    this.activity = new Activity(this.root);
+    this.#settings = settings;
+    this.#store = store;
+    this.#marker = store ? markerOf(store, sessionId) : "";
+  }
+
+  get watching(): boolean {
+    return this.#mirror !== undefined;
+  }
+
+  #saveIndex(store: Store, mirror: Mirror): string {
+    const name = `${projectKey(this.root)}.index`;
+    if (mirror.dirty || store.touch([name]).length > 0) saveIndex(store.path(name), mirror.index);
+    mirror.dirty = false;
+    return store.path(name);
+  }
+
+  /** Before the first command. Returns what is not covered, for the user. */
+  async watch(signal: AbortSignal): Promise<string[]> {
+    if (isInside(this.root, this.#settings.dirs.home)) return ["any file, since this is or holds the home directory"];
+    const store = this.#store;
+    const index = store && loadIndex(store.path(`${projectKey(this.root)}.index`));
+    const mirror = new Mirror(this.root, this.#settings, store, index);
+    const gaps = await mirror.take(signal);
+    if (store) this.#mark(store, mirror);
+    this.#mirror = mirror;
+    return gaps;
+  }
+
+  #mark(store: Store, mirror: Mirror): void {
+    const [saved, kept] = [this.#saveIndex(store, mirror), `${this.#marker}.index`];
+    try {
+      linkSync(saved, kept);
+    } catch {
+      rmSync(kept, { force: true });
+      copyFileSync(saved, kept, constants.COPYFILE_FICLONE);
+    }
+    const marker: Marker = { turn: this.turn, time: mirror.taken.time, unseen: [...mirror.taken.unseen] };
+    writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
+    const name = this.#marker.slice(store.directory.length + 1);
+    this.#heartbeat = setInterval(() => store.touch([name]), HEARTBEAT_MS).unref();
+  }
+
+  /** Takes up a turn whose process was killed, given the steps that it did record. False if there is none. */
+  resume(stepsOf: (turn: string) => Step[]): boolean {
+    const marker = parseJson(readText(this.#marker) ?? "") as Marker | undefined;
+    const index = marker && loadIndex(`${this.#marker}.index`);
+    if (!index) return false;
+    const mirror = (this.#mirror = new Mirror(this.root, this.#settings, this.#store, index));
+    mirror.taken = { time: marker.time, unseen: new Set(marker.unseen) };
+    this.turn = marker.turn;
+    for (const { path, after } of stepsOf(marker.turn)) {
+      if (isAbsolute(path)) continue;
+      if (after) index.set(path, { ...after, ctime: 0, mtime: 0, size: 0, inode: 0, scan: 0 });
+      else index.delete(path);
+    }
+    this.activity.begin(marker.time)(statsOf(this.#marker)!.mtimeMs + DYING_MS);
+    return true;
+  }
+
+  #capture(path: string): Version | null {
+    const stats = statsOf(path);
+    if (!stats) return null;
+    return versionOf(path, stats, stats.size <= LARGEST_EDITABLE ? this.#store?.keep : undefined);
+  }
+
+  /** Before a call that names the files it writes. What it returns is to be called afterwards. */
+  beforeWrites(paths: readonly string[]): () => Findings {
+    const targets = new Set<string>();
+    for (const path of paths) {
+      if (statsOf(path)?.isSymbolicLink()) targets.add(`${realTarget(dirname(path))}/${path.split("/").at(-1)}`);
+      let target = realTarget(path);
+      do targets.add(target);
+      while (!existsSync((target = dirname(target))));
+    }
+    const findings = noFindings();
+    const watched = [...targets].sort().map((target) => {
+      const [path, before] = [displayPath(this.root, target), this.#capture(target)];
+      const mirror = isAbsolute(path) ? undefined : this.#mirror;
+      mirror?.note(path, before, { findings, activity: this.activity });
+      return { target, path, before, mirror };
+    });
+    return () => {
+      for (const { target, path, before, mirror } of watched) {
+        const after = this.#capture(target);
+        if (same(before, after)) continue;
+        mirror?.note(path, after);
+        if (restorable(before)) findings.steps.push({ path, before, after });
+        else findings.uncovered[path] = "it is too large, or unreadable";
+      }
+      return this.#using(findings);
+    };
+  }
+
+  #using(findings: Findings): Findings {
+    for (const { before, after } of findings.steps) this.#versions.push(before, after);
+    return findings;
+  }
+
+  /** What commands have changed since the last time. It costs nothing if none has run. */
+  async settle(): Promise<Findings> {
+    if (!this.#mirror || !(this.activity.pending || this.activity.busy)) return noFindings();
+    this.activity.pending = false;
+    return this.#using(await this.#mirror.compare(this.activity));
+  }
+
+  /** Once everything is recorded. */
+  finish(): void {
+    clearInterval(this.#heartbeat);
+    const store = this.#store;
+    if (!store) return;
+    if (this.#mirror) {
+      for (const path of [this.#marker, `${this.#marker}.index`]) rmSync(path, { force: true });
+      this.#saveIndex(store, this.#mirror);
+    }
+    store.touch(Store.filesOf(this.#versions));
+    store.prune(this.#began - 1000);
+  }
+}
