@@ -39,7 +39,7 @@ async function send<Sent extends Command>(
 async function inThisProject(invocation: Invocation, reference: string): Promise<string> {
   return withStore(invocation, async (store) => {
     const id = await resolveId(store, reference, invocation.cwd);
-    const [{ cwd = invocation.cwd } = {}] = await store.list({ idPrefix: id, children: true, limit: 1 });
+    const { cwd } = (await store.list({ idPrefix: id, children: true, limit: 1 }))[0]!;
     if (cwd === invocation.cwd || !existsSync(cwd)) return id;
     throw new AgentError("usage", `That session is in ${cwd}. Run this there.`);
   });

@@ -13,7 +13,6 @@ export interface Hunk {
 interface Differ {
   arrays(before: string[], after: string[]): { added: boolean; removed: boolean; count: number }[];
   hunks(before: string, after: string, options: { context: number }): Hunk[];
-  applyPatch(source: string, hunks: Hunk[]): string | undefined;
 }
 
 /** bun-types does not describe it yet. */

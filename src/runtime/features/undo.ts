@@ -14,12 +14,12 @@ export function undo(session: Session): Feature {
   const { root } = session;
   const commands = () => import("../undo/commands.ts");
   const goBack = () => import("../undo/go-back.ts");
-  let afterCall: (() => Promise<void>) | undefined;
+  let running: { id: string; end(): Promise<void> } | undefined;
   // A call that throws has no `afterTool`, so whatever comes next ends it.
   const endCall = (): Promise<void> | undefined => {
-    const end = afterCall;
-    afterCall = undefined;
-    return end?.();
+    const call = running;
+    running = undefined;
+    return call?.end();
   };
   // A child that works in a copy changes nothing here.
   if (session.settings.cwd !== root.settings.cwd) return {};
@@ -28,10 +28,12 @@ export function undo(session: Session): Feature {
     prepare: () => (session.parent ? undefined : recorders.get(root)?.alone(async () => {})),
     beforeStep: endCall,
     async beforeTool(turn, call, permit) {
+      if (permit.readOnly) return;
       await endCall();
-      if (!permit.readOnly) afterCall = await (recorders.get(root) ?? (await recorderOf(root))).before(turn, call);
+      const recorder = recorders.get(root) ?? (await recorderOf(root));
+      running = { id: call.id, end: await recorder.before(turn, call) };
     },
-    afterTool: endCall,
+    afterTool: (_turn, { id }) => (running?.id === id ? endCall() : undefined),
     beforeStop: () =>
       recorders
         .get(root)

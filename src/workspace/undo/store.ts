@@ -74,7 +74,8 @@ export class Store {
     const now = new Date();
     return [...names].filter((name) => {
       try {
-        return void utimesSync(this.path(name), now, now);
+        utimesSync(this.path(name), now, now);
+        return false;
       } catch {
         return true;
       }
