@@ -5,6 +5,11 @@ const USER_FLAG: Flags = { user: { summary: "For every project, not only this on
 
 export const knowledgeCommands: CommandSpec[] = [
   {
+    name: "init",
+    summary: "Write a starter AGENTS.md from the repository's shape",
+    load: async () => (await import("../init.ts")).init,
+  },
+  {
     name: "skills",
     summary: "List skills and commands, or print one",
     args: "[NAME]",

@@ -34,6 +34,13 @@ export function conventions(session: Session): Feature {
   }
 
   return {
+    slashCommands: () => [
+      {
+        name: "init",
+        description: "Write a starter AGENTS.md",
+        run: async () => ({ answer: await (await import("../../context/starter.ts")).writeStarter(settings) }),
+      },
+    ],
     async instructions() {
       const standing = restart();
       const parts = standing.length > 0 ? files!.render(standing, await roomFor(session, "instructions")) : [];

@@ -5,6 +5,7 @@ import { skillText, type Template } from "../../context/skills.ts";
 import { fill, splitWords } from "../../context/template.ts";
 import { execute } from "../../engine/pipeline.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { childEnvironment } from "../../policy/environment.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { displayPath } from "../../system/paths.ts";
 import { runProcess, unattended } from "../../system/process.ts";
@@ -59,7 +60,7 @@ function fromProgram({ settings }: Session, { name, description, path, source }:
       const { exitCode, stdout, stderr, timedOut, truncated } = await runProcess({
         argv: [path, ...splitWords(argument)],
         cwd: settings.cwd,
-        env: { ...unattended(settings.env), ARGUMENTS: argument },
+        env: { ...unattended(childEnvironment(settings)), ARGUMENTS: argument },
         timeoutMs: settings.config.shell.timeout * 1000,
         signal,
       });

@@ -1,0 +1,105 @@
+/** Matches imports with files by their paths. It reads no build settings, so an alias or an include path is a guess. */
+import { posix } from "node:path";
+import { languageOf, related } from "./languages.ts";
+import { byRelevance, closeness, folderOf } from "./paths.ts";
+import type { Source } from "./source.ts";
+import { mayHoldAny, ROLE, termOf } from "./terms.ts";
+import type { View } from "./view.ts";
+
+/** An import may name something inside a module: `a.b.Class.member`. */
+const MOST_INNER_PARTS = 2;
+const READING = 1_500_000;
+
+/** What a file and an import of it have in common. A Go module is a folder, and a C header keeps its extension. */
+function moduleName(path: string): string {
+  const name = path.endsWith(".go")
+    ? folderOf(path).slice(0, -1)
+    : path.replace(/(?:\.d)?\.(?:[cm]?[jt]sx?|pyi?|rs|java)$/, "").replace(/(?:^|\/)(?:index|mod|lib|__init__)$/, "");
+  return `/${name}`.replace(/\/src(?=\/|$)/g, "").replaceAll("-", "_");
+}
+
+const lastPart = (name: string): string => name.slice(name.lastIndexOf("/") + 1);
+
+export class Imports {
+  readonly #view: View;
+  /** By the last part of their module's name. */
+  readonly #named = new Map<string, { path: string; name: string }[]>();
+  readonly #resolved = new Map<Source, Set<string>>();
+
+  constructor(view: View) {
+    this.#view = view;
+  }
+
+  #modulesEnding(part: string): { path: string; name: string }[] {
+    return this.#named.getOrInsertComputed(part, () => {
+      const longest = part.split("_").reduce((best, piece) => (piece.length > best.length ? piece : best));
+      const files = this.#view.sources(({ path }) => path.includes(longest) && lastPart(moduleName(path)) === part);
+      return files.map(({ path }) => ({ path, name: moduleName(path) }));
+    });
+  }
+
+  /** The files that one import stands for; none if it is from outside the project. */
+  resolve(source: Source, imported: string): string[] {
+    const { path: origin, language } = source;
+    const relative = imported.startsWith(".");
+    const parts = (relative ? posix.join(folderOf(origin), imported) : imported.replace(/^[@~#]\//, "")).split("/");
+    const matches = (name: string, wanted: string): boolean => {
+      if (relative) return name === wanted;
+      if (origin.endsWith(".go")) return wanted.endsWith(name) && imported.includes(".");
+      if (!name.endsWith(wanted)) return false;
+      // One bare word, such as `os`, is more likely a library than a file in some other folder.
+      return (
+        wanted.includes("/", 1) ||
+        !!language.preprocessor ||
+        moduleName(origin).startsWith(name.slice(0, -wanted.length))
+      );
+    };
+    for (let dropped = 0; dropped <= (language.importsMembers ? MOST_INNER_PARTS : 0) && parts.length > 0; dropped++) {
+      const wanted = moduleName(parts.join("/").replace(/\/$/, ""));
+      const found = this.#modulesEnding(lastPart(wanted))
+        .filter(({ path, name }) => related(languageOf(path), language) && matches(name, wanted))
+        .sort((a, b) =>
+          origin.endsWith(".go")
+            ? b.name.length - a.name.length
+            : closeness(b.path, origin) - closeness(a.path, origin) || a.name.length - b.name.length,
+        );
+      if (found.length > 0) return found.filter(({ name }) => name === found[0]!.name).map(({ path }) => path);
+      parts.pop();
+    }
+    return [];
+  }
+
+  /** The project's files that a file imports. */
+  of(source: Source): Set<string> {
+    return this.#resolved.getOrInsertComputed(
+      source,
+      () => new Set(source.imports.flatMap((one) => this.resolve(source, one))),
+    );
+  }
+
+  /** The files outside `targets` that import one of them. */
+  importers(targets: readonly string[]): { paths: string[]; unread: number } {
+    const wanted = new Set(targets);
+    const parts = new Set(targets.map((path) => lastPart(moduleName(path))));
+    const terms = [...parts].map((part) => termOf(ROLE.imports, part.split(".")[0]!));
+    // `from . import x` and `import "./"` do not name the module, so its neighbours are read too.
+    const folders = new Set(targets.filter((path) => /\b(?:index|mod|lib|__init__)\.\w+$/.test(path)).map(folderOf));
+    const candidates = this.#view
+      .sources(
+        ({ path, filter }) =>
+          !wanted.has(path) && (mayHoldAny(filter, terms) || (folders.size > 0 && folders.has(folderOf(path)))),
+      )
+      .map(({ path }) => path);
+    const { sources, unread } = this.#view.openMany(byRelevance(candidates, targets[0]), READING);
+    const couldMean = (imported: string): boolean =>
+      imported.startsWith(".") ||
+      imported
+        .replaceAll("-", "_")
+        .split("/")
+        .some((part) => parts.has(part));
+    const importing = sources.filter((source) =>
+      source.imports.some((one) => couldMean(one) && this.resolve(source, one).some((path) => wanted.has(path))),
+    );
+    return { paths: importing.map(({ path }) => path), unread };
+  }
+}

@@ -1,0 +1,58 @@
+import { Imports } from "./imports.ts";
+import type { Snapshot } from "./repo-index.ts";
+import { Source } from "./source.ts";
+import type { IndexedFile } from "./stored.ts";
+import { mayHold } from "./terms.ts";
+
+/** The project as one call may see it. Every path in an answer comes through here, and so past `readable`. */
+export class View {
+  readonly root: string;
+  readonly imports = new Imports(this);
+  readonly #snapshot: Snapshot;
+  readonly #readable: (path: string) => boolean;
+  readonly #opened = new Map<string, Source | undefined>();
+
+  /** `readable` takes absolute paths. */
+  constructor(snapshot: Snapshot, readable: (path: string) => boolean) {
+    this.root = snapshot.root;
+    this.#snapshot = snapshot;
+    this.#readable = (path) => readable(`${snapshot.root}/${path}`);
+  }
+
+  /** For choosing what to `open`. Nothing from here may be shown. */
+  get unchecked(): readonly IndexedFile[] {
+    return this.#snapshot.sources;
+  }
+
+  /** Files of any kind. */
+  paths(wanted: (path: string) => boolean): string[] {
+    return this.#snapshot.paths.filter((path) => wanted(path) && this.#readable(path));
+  }
+
+  sources(wanted: (file: IndexedFile) => boolean): IndexedFile[] {
+    return this.#snapshot.sources.filter((file) => wanted(file) && this.#readable(file.path));
+  }
+
+  /** The files that may hold all of these terms. Only reading them makes it sure. */
+  holding(...terms: number[]): string[] {
+    return this.sources(({ filter }) => terms.every((term) => mayHold(filter, term))).map(({ path }) => path);
+  }
+
+  open(path: string): Source | undefined {
+    const allowed = (): boolean => this.#snapshot.byPath.has(path) && this.#readable(path);
+    return this.#opened.getOrInsertComputed(path, () => (allowed() ? Source.read(this.root, path) : undefined));
+  }
+
+  /** Opens files in order until an answer would take too long. `unread` says how many were left. */
+  openMany(paths: readonly string[], mostCharacters: number): { sources: Source[]; unread: number } {
+    const sources: Source[] = [];
+    let [read, left] = [0, mostCharacters];
+    for (; read < paths.length && left > 0; read++) {
+      const source = this.open(paths[read]!);
+      if (source) sources.push(source);
+      // Opening a file costs about as much as reading this much of one.
+      left -= (source?.text.length ?? 0) + 2000;
+    }
+    return { sources, unread: paths.length - read };
+  }
+}
