@@ -11,6 +11,7 @@ const PROJECT_FOLDERS = [".agent", ".agents", ".claude", ".ka"];
 const HOME_FOLDERS = [...PROJECT_FOLDERS, ".config/ka", ".codex", ".kodax"];
 const MOST_DEPTH = 4;
 const MOST_ENTRIES = 20_000;
+const NOT_A_DEFINITION = /^(?:\..*|node_modules|(?:README|readme|AGENTS|CLAUDE)\.md)$/;
 export const MARKDOWN = /\.(?:md|markdown)$/i;
 
 export interface DefinitionFile {
@@ -51,6 +52,8 @@ function foldersOf(settings: Settings, kind: string): Map<string, Scope> {
   folders.set(`${config}/${kind}`, "user");
   for (const name of HOME_FOLDERS) folders.set(`${home}/${name}/${kind}`, "user");
   if (kind === "commands") folders.set(`${home}/.codex/prompts`, "user");
+  // ka keeps agents directly in this folder.
+  if (kind === "agents") folders.set(`${settings.root}/.agents`, "project").set(`${home}/.agents`, "user");
   return folders;
 }
 
@@ -69,11 +72,12 @@ export function findFiles(settings: Settings, kind: string, marker?: string): Fo
       if ((entriesLeft -= entries.length) < 0) throw new Error(`there are more than ${MOST_ENTRIES} files`);
       const marked = names.length > 0 && entries.find(({ name }) => name.toLowerCase() === marker?.toLowerCase());
       if (marked) return add(names, join(directory, marked.name));
+      const descends = names.length < MOST_DEPTH && entriesLeft > 0 && !directory.endsWith("/.agents");
       for (const entry of entries) {
         const path = join(directory, entry.name);
-        if (/^\.|^node_modules$|^readme\.md$/i.test(entry.name)) continue;
+        if (NOT_A_DEFINITION.test(entry.name)) continue;
         if (!isFolder(entry, path)) add([...names, entry.name.replace(/\.[^.]+$/, "")], path);
-        else if (names.length < MOST_DEPTH && entriesLeft > 0) visit(path, [...names, entry.name], scope);
+        else if (descends) visit(path, [...names, entry.name], scope);
       }
     } catch (error) {
       found.problems.push(skipped(settings, directory, error));
