@@ -138,5 +138,6 @@ export function addUsage(total: Usage, usage: Usage): void {
   total.output += usage.output;
   total.cacheRead += usage.cacheRead;
   total.cacheWrite += usage.cacheWrite;
-  if (usage.cost !== undefined) total.cost = (total.cost ?? 0) + usage.cost;
+  // Rounded, so that a total does not print as 0.037469999999999996.
+  if (usage.cost !== undefined) total.cost = Math.round(((total.cost ?? 0) + usage.cost) * 1e10) / 1e10;
 }
