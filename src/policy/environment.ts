@@ -12,6 +12,8 @@ const PROXY = /_proxy$/i;
 const SHORTEST_SECRET = 8;
 const NOT_A_SECRET = /^(?:[/~]\S*\/|[\d.]+$|[a-z]{1,15}$|[A-Z]{1,15}$)/;
 
+const isCredentialName = (name: string): boolean => CREDENTIAL_NAME.test(name) && !ABOUT_A_CREDENTIAL.test(name);
+
 /** The variables that config names as holding a key, as `key_env` does. */
 function namedInConfig(value: Json | undefined): string[] {
   if (Array.isArray(value)) return value.flatMap(namedInConfig);
@@ -23,14 +25,29 @@ function namedInConfig(value: Json | undefined): string[] {
 
 function credentialNames({ env, layers }: Settings): string[] {
   const named = layers.flatMap(({ values }) => namedInConfig(values));
-  const shaped = (name: string): boolean => CREDENTIAL_NAME.test(name) && !ABOUT_A_CREDENTIAL.test(name);
-  return Object.keys(env).filter((name) => named.includes(name) || shaped(name));
+  return Object.keys(env).filter((name) => named.includes(name) || isCredentialName(name));
 }
 
-/** The values to mask wherever they turn up. Short or plain ones, such as `ollama`, would mask ordinary text. */
+/** Passwords in addresses, and the values of headers and variables that are named like credentials. */
+function writtenInConfig(value: Json | undefined, key = ""): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => writtenInConfig(item));
+  if (isObject(value)) return Object.entries(value).flatMap(([name, inner]) => writtenInConfig(inner, name));
+  if (typeof value !== "string" || value.includes("${")) return [];
+  const named = /^authorization$/i.test(key) || (!key.endsWith("_env") && isCredentialName(key.replaceAll("-", "_")));
+  return [named ? value.replace(/^\w+ /, "") : (/^\w+:\/\/[^/:]*:([^/]*)@/.exec(value)?.[1] ?? "")];
+}
+
+/** A short or plain value, such as `ollama`, would mask ordinary text. */
+export function isMaskable(value: string): boolean {
+  return value.length >= SHORTEST_SECRET && !NOT_A_SECRET.test(value);
+}
+
+/** The values to mask wherever they turn up. */
 export function knownSecrets(settings: Settings): string[] {
   const values = credentialNames(settings).map((name) => settings.env[name]?.trim() ?? "");
-  return [...new Set(values)].filter((value) => value.length >= SHORTEST_SECRET && !NOT_A_SECRET.test(value));
+  return [...new Set([...values, ...settings.layers.flatMap((layer) => writtenInConfig(layer.values))])].filter(
+    isMaskable,
+  );
 }
 
 function withoutCredentials(settings: Settings): Environment {

@@ -4,6 +4,8 @@ import type { Environment } from "../system/paths.ts";
 export interface Permit {
   /** The call changes nothing, so it needs no sync and no snapshot first. */
   readonly readOnly: boolean;
+  /** Its command runs in the sandbox. */
+  readonly sandboxed?: boolean;
   /** How to start a program for this call: inside the sandbox if there is one, and without secrets. */
   launch(argv: string[]): { argv: string[]; env: Environment };
   /** False for a file that a search or a listing must leave out. */

@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
-import { knownSecrets } from "./environment.ts";
+import { isMaskable, knownSecrets } from "./environment.ts";
 import { KEY_BEGINS, OPEN_VALUE, scanSecrets, TOKEN_PREFIXES, type Secret } from "./secrets.ts";
 
 export interface RedactingStream {
@@ -101,10 +101,15 @@ class Stream implements RedactingStream {
 
 /** Replaces secrets with masks such as `[REDACTED:github-token:3f9a]`. */
 export class Redactor {
-  readonly #known: readonly string[];
+  readonly #known: string[];
 
   constructor(settings: Settings) {
     this.#known = knownSecrets(settings);
+  }
+
+  /** Masks one more value from now on, such as an access token. */
+  add(secret: string): void {
+    if (isMaskable(secret) && !this.#known.includes(secret)) this.#known.push(secret);
   }
 
   /** Kinds and positions, the values of the environment's credentials included. */

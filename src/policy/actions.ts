@@ -1,0 +1,41 @@
+/** A call, taken apart into the things that the gate judges one by one. Paths are absolute, with links unresolved. */
+
+/** What a command may destroy. It is looked into only if the gate would otherwise let the command run or ask anyway. */
+export type Loss = {
+  /** The words that a rule must spell out to cover it. */
+  names: string[];
+} & (
+  | { of: "changes" | "untracked" | "ignored" | "files"; cwd: string; paths: string[] }
+  | { of: "other"; description: string }
+);
+
+export interface Run {
+  kind: "run";
+  /** The ways in which an allow rule may spell it. The first is as it was typed. */
+  spellings: string[];
+  /** More for deny and ask rules: without the program's directory, variables or leading options. */
+  aliases: string[];
+  effect: "none" | "unknown" | "changes";
+  /** The start that it shares with commands of its sort, such as `npm test`. */
+  family?: string;
+  loss?: Loss;
+}
+
+export type Action =
+  | Run
+  /** `tree` reads all that is below the path, without leaving anything out. */
+  | { kind: "read"; path: string; tree?: boolean }
+  /** An `implied` write belongs to a command that is judged too. */
+  | { kind: "write"; path: string; implied?: boolean }
+  | { kind: "network"; url: string }
+  /** The call itself, for a tool that is neither a command nor about files or addresses. */
+  | { kind: "call"; subject: string; external: boolean }
+  /** `hidesCommand` if it may run a command that rules never get to see. */
+  | { kind: "opaque"; reason: string; hidesCommand?: boolean }
+  | { kind: "hardstop"; reason: string };
+
+export function changesNothing(action: Action): boolean {
+  if (action.kind === "run") return action.effect === "none";
+  if (action.kind === "call") return !action.external;
+  return action.kind === "read" || action.kind === "network";
+}

@@ -1,0 +1,200 @@
+/** Decides whether a call runs. Each of its actions is judged by the rules, then the mode; the strictest verdict wins. */
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { SandboxMode } from "../config/sections/policy.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Effects, Mode } from "../protocol/agents.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { changesNothing, type Action } from "./actions.ts";
+import { childEnvironment } from "./environment.ts";
+import type { Grants } from "./grants.ts";
+import { describeLoss } from "./loss.ts";
+import { isExact, ruleMatches, type Subject } from "./matching.ts";
+import { entryAt, holds, Places, realPath } from "./places.ts";
+import { allowRule, configuredRules, ruleText, toolMatches, type Rule } from "./rules.ts";
+import { byMode, describe, grantFor, type Ruling } from "./ruling.ts";
+import { NO_SANDBOX, Sandbox } from "./sandbox/sandbox.ts";
+
+export interface Call {
+  tool: string;
+  args: JsonObject;
+  effects: Effects;
+}
+
+export interface Decision {
+  verdict: Ruling["verdict"];
+  /** The rulings that led to the verdict. */
+  decisive: Ruling[];
+  rulings: Ruling[];
+  readOnly: boolean;
+  sandbox: SandboxMode;
+}
+
+/** How the model asks to leave the sandbox of `auto` mode. To the shell it is a comment. */
+export const LEAVE_MARK = "# unsandboxed";
+const LEAVES = /(?:^|\s)# ?unsandboxed\b/;
+const MOST_SEARCHED = 50_000;
+
+export class Gate {
+  readonly places: Places;
+  readonly #settings: Settings;
+  readonly #grants: Grants;
+  readonly #rules: Rule[][];
+  /** The rules that can keep a file from being read. */
+  readonly #readRules: Rule[];
+  #sandbox: Sandbox | undefined;
+
+  constructor(settings: Settings, grants: Grants) {
+    this.places = new Places(settings);
+    this.#settings = settings;
+    this.#grants = grants;
+    this.#rules = configuredRules(settings);
+    const reading = (rule: Rule): boolean => ["read", "grep", "glob"].some((tool) => toolMatches(rule.tool, tool));
+    this.#readRules = this.#rules.flat().filter((rule) => rule.verdict !== "allow" && reading(rule));
+  }
+
+  get sandbox(): Sandbox {
+    return (this.#sandbox ??= new Sandbox(this.#settings, this.places));
+  }
+
+  /** Where commands run unless they ask to leave. */
+  sandboxMode(mode: Mode): SandboxMode {
+    return mode === "auto" && this.sandbox.backend ? "strict" : this.#settings.config.sandbox.mode;
+  }
+
+  close(): void {
+    this.#sandbox?.close();
+  }
+
+  async #actions({ tool, args, effects }: Call): Promise<Action[]> {
+    const { command, reads = [], writes = [], network = [], external = false } = effects;
+    // An edit shows what is around it, and so does its failure.
+    const actions: Action[] = [
+      ...[...reads, ...(tool === "edit" ? writes : [])].map((path): Action => ({ kind: "read", path })),
+      ...writes.map((path): Action => ({ kind: "write", path })),
+      ...network.map((url): Action => ({ kind: "network", url: URL.parse(url)?.href ?? url })),
+    ];
+    if (command !== undefined) {
+      const { analyse } = await import("./shell/analyse.ts");
+      return actions.concat(
+        analyse(command, this.places.cwd, this.#settings.dirs.home, childEnvironment(this.#settings)),
+      );
+    }
+    const subject = Object.values(args).find((value) => typeof value === "string") ?? "";
+    return external || actions.length === 0 ? [...actions, { kind: "call", subject, external }] : actions;
+  }
+
+  /** Each layer's first match, and of those the strictest. Only an exact `--allow` answers an ask rule. */
+  #ruleFor(subject: Subject): Rule | undefined {
+    const matched = this.#rules.flatMap((rules) => rules.find((rule) => ruleMatches(rule, subject, this.places)) ?? []);
+    const first = (verdict: Rule["verdict"]): Rule | undefined => matched.find((rule) => rule.verdict === verdict);
+    const answer = matched.find((rule) => rule.source === "flags" && rule.verdict === "allow" && isExact(rule));
+    return first("deny") ?? answer ?? first("ask") ?? first("allow");
+  }
+
+  #rule(subject: Subject, mode: Mode, contained: boolean, lost?: string): Ruling {
+    const { action, real } = subject;
+    const mayWrite = (): boolean => contained && this.sandbox.canWrite(real);
+    const ruling = byMode(subject, { mode, places: this.places, contained, mayWrite, lost });
+    const asked = { ...subject, names: ruling.names };
+    const rule = this.#ruleFor(asked);
+    const said = (verb: string): string => `${describe(subject, this.places)}: the rule ${ruleText(rule!)} ${verb}`;
+    if (rule?.verdict === "deny") return { verdict: "deny", cause: "rule", reason: said("denies it") };
+    // In plan mode a rule can vouch for a command that we know nothing of, but nothing lets a change through.
+    const changes = action.kind === "write" || (action.kind === "run" && action.effect === "changes");
+    if (ruling.cause === "hardstop" || (ruling.verdict === "deny" && (changes || rule?.verdict !== "allow")))
+      return ruling;
+    if (rule?.verdict === "allow") return { verdict: "allow", cause: "rule", reason: said("allows it") };
+    if (rule)
+      return { verdict: "ask", cause: "rule", reason: said("asks"), grant: grantFor(subject, this.places, true) };
+
+    const hides = action.kind === "opaque" && action.hidesCommand;
+    const evades = (one: Rule): boolean => one.verdict !== "allow" && toolMatches(one.tool, subject.tool);
+    if (ruling.verdict === "allow" && !(hides && this.#rules.flat().some(evades))) return ruling;
+    const granted = this.#grants
+      .list()
+      .find(({ rule: text }) => ruleMatches(allowRule(text, "grant"), asked, this.places));
+    if (granted)
+      return {
+        verdict: "allow",
+        cause: "rule",
+        reason: `${describe(subject, this.places)}: you granted ${granted.rule}`,
+      };
+    return { ...ruling, verdict: "ask", grant: grantFor(subject, this.places, ruling.names !== undefined) };
+  }
+
+  /** The files below `directory` that a program would come across, as far as any rule or credential store cares. */
+  #within(directory: string, subject: Subject): Action[] {
+    const stores = this.places.hidden.filter((path) => path !== directory && holds(directory, path) && entryAt(path));
+    const found = stores.map((path): Action => ({ kind: "read", path }));
+    if (this.#readRules.length === 0 || !entryAt(directory)?.isDirectory()) return found;
+    const pending = [directory];
+    for (let seen = 0, next = pending.pop(); next !== undefined; next = pending.pop()) {
+      for (const entry of readdirSync(next, { withFileTypes: true })) {
+        const path = join(next, entry.name);
+        const action: Action = { kind: "read", path };
+        const rule = this.#ruleFor({ ...subject, action, real: path });
+        if (rule && rule.verdict !== "allow") return [...found, action];
+        if (++seen > MOST_SEARCHED)
+          return [...found, { kind: "opaque", reason: "it reads too many files to check them against the rules" }];
+        if (entry.isDirectory() && entry.name !== ".git" && entry.name !== "node_modules") pending.push(path);
+      }
+    }
+    return found;
+  }
+
+  #leavesSandbox({ action, real }: Subject): boolean {
+    if (action.kind === "write") return !this.sandbox.canWrite(real) || this.places.authority(real) !== undefined;
+    return action.kind === "read" && this.places.store(real) !== undefined;
+  }
+
+  async judge(call: Call, mode: Mode): Promise<Decision> {
+    const command = call.effects.command?.trim();
+    const subjectOf = (action: Action): Subject => {
+      return { tool: call.tool, command, action, real: "path" in action ? realPath(action.path) : "" };
+    };
+    const actions = await this.#actions(call);
+    const subjects = actions.map(subjectOf).flatMap((subject) => {
+      const tree = subject.action.kind === "read" && subject.action.tree;
+      return tree ? [subject, ...this.#within(subject.real, subject).map(subjectOf)] : [subject];
+    });
+    const auto = mode === "auto" && command !== undefined && this.sandbox.backend !== undefined;
+    const contained = auto && !LEAVES.test(command) && !subjects.some((subject) => this.#leavesSandbox(subject));
+
+    const rulings: Ruling[] = [];
+    for (const subject of subjects) {
+      const loss = subject.action.kind === "run" && mode !== "free" && mode !== "plan" && subject.action.loss;
+      const lost = loss ? await describeLoss(loss, childEnvironment(this.#settings)) : undefined;
+      rulings.push(this.#rule(subject, mode, contained, lost));
+    }
+    let sandbox = contained ? "strict" : this.#settings.config.sandbox.mode;
+    if (command !== undefined && sandbox !== "off" && !this.sandbox.backend) {
+      rulings.push({
+        verdict: "ask",
+        cause: "no-sandbox",
+        reason: `It would run unconfined. ${NO_SANDBOX.slice(0, -1)}`,
+      });
+      sandbox = "off";
+    }
+    return { ...strictest(rulings), rulings, readOnly: actions.every(changesNothing), sandbox };
+  }
+
+  /** Whether `tool` may show a file without asking. `path` is absolute. */
+  readable(path: string, mode: Mode, tool = "read"): boolean {
+    const real = entryAt(path)?.isSymbolicLink() || !holds(this.places.project, path) ? realPath(path) : path;
+    if (this.#readRules.length === 0 && (mode === "free" || !this.places.credential(real))) return true;
+    return this.#rule({ tool, action: { kind: "read", path }, real }, mode, false).verdict === "allow";
+  }
+}
+
+/** A hardstop asks in every mode, so only a deny rule outranks it. */
+function strictest(rulings: Ruling[]): Pick<Decision, "verdict" | "decisive"> {
+  const ranks: ((ruling: Ruling) => boolean)[] = [
+    ({ verdict, cause }) => verdict === "deny" && cause === "rule",
+    ({ cause }) => cause === "hardstop",
+    ({ verdict }) => verdict === "deny",
+    ({ verdict }) => verdict === "ask",
+  ];
+  const decisive = ranks.map((rank) => rulings.filter(rank)).find((found) => found.length > 0) ?? [];
+  return { verdict: decisive[0]?.verdict ?? "allow", decisive };
+}

@@ -1,0 +1,41 @@
+import type { Environment } from "../system/paths.ts";
+import { displayPath } from "../system/paths.ts";
+import { runProcess } from "../system/process.ts";
+import { plural } from "../system/text.ts";
+import type { Loss } from "./actions.ts";
+import { entryAt } from "./places.ts";
+
+const GIT_TIMEOUT_MS = 5000;
+const MOST_NAMED = 5;
+
+const QUERIES = {
+  changes: { args: "diff HEAD --name-only --no-ext-diff", noun: "uncommitted changes to" },
+  untracked: { args: "ls-files --others --exclude-standard", noun: "the untracked" },
+  ignored: { args: "ls-files --others --directory", noun: "the untracked or ignored" },
+  files: { args: "ls-files --cached --others --exclude-standard", noun: "the" },
+};
+
+function listed(noun: string, files: string[]): string {
+  const more = files.length > MOST_NAMED ? ` and ${plural(files.length - MOST_NAMED, "other")}` : "";
+  return `${noun} ${files.length === 1 ? "file" : "files"} ${files.slice(0, MOST_NAMED).join(", ")}${more}`;
+}
+
+/** What would be lost, in words. Undefined if nothing would, or only what git ignores, such as a build's output. */
+export async function describeLoss(loss: Loss, env: Environment): Promise<string | undefined> {
+  if (loss.of === "other") return loss.description;
+  const { cwd } = loss;
+  const paths = loss.of === "files" ? loss.paths.filter(entryAt) : loss.paths;
+  if (loss.of === "files" && paths.length === 0) return undefined;
+  const { args, noun } = QUERIES[loss.of];
+  const safe = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"];
+  const argv = ["git", ...safe, ...(loss.of === "files" ? ["--literal-pathspecs"] : []), ...args.split(" "), "-z"];
+  const git = await runProcess({ argv: [...argv, "--", ...paths], cwd, env, timeoutMs: GIT_TIMEOUT_MS }).catch(
+    () => {},
+  );
+  if (git?.exitCode !== 0) {
+    const shown = paths.map((path) => displayPath(cwd, path)).slice(0, MOST_NAMED);
+    return loss.of === "files" ? `everything in ${shown.join(", ")}` : "any uncommitted work";
+  }
+  const files = git.stdout.split("\0").filter(Boolean);
+  return files.length > 0 ? listed(noun, files) : undefined;
+}

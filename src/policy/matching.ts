@@ -1,0 +1,81 @@
+/** Which rules speak of which actions. */
+import { isAbsolute, join, relative, sep } from "node:path";
+import type { Action } from "./actions.ts";
+import { expandHome, holds, realPath, type Places } from "./places.ts";
+import { commandMatches, exactPattern, literals, pathMatches, toolMatches, wildcardMatches } from "./rules.ts";
+import type { Rule } from "./rules.ts";
+
+/** An action in its call. */
+export interface Subject {
+  tool: string;
+  /** The whole command line, if the call is one. */
+  command?: string;
+  action: Action;
+  /** Where the path of a read or a write really leads. */
+  real: string;
+  /** Set if only a rule that spells these out may allow it. */
+  names?: string[];
+}
+
+const SHELL_SYNTAX = /[|;&<>`(]/;
+const slashed = (path: string): string => path.replaceAll(sep, "/");
+
+function matchesPath(pattern: string, path: string, places: Places, restricts: boolean): boolean {
+  const expanded = expandHome(pattern, places.home);
+  if (isAbsolute(expanded) || expanded.startsWith("../")) {
+    const absolute = isAbsolute(expanded) ? expanded : join(places.cwd, expanded);
+    return [absolute, realPath(absolute)].some((form) => pathMatches(slashed(form), slashed(path)));
+  }
+  // A restriction reaches outside the project and ignores case, as some file systems do. Leave does neither.
+  const fold = (text: string): string => (restricts ? text.toLowerCase() : text);
+  const bases = [places.cwd, places.project].filter((base) => holds(base, path));
+  const forms = bases.length > 0 || !restricts ? bases.map((base) => relative(base, path)) : [path];
+  const anchored = restricts || pattern.startsWith("*") ? pattern : `./${pattern.replace(/^\.\//, "")}`;
+  return forms.some((form) => pathMatches(fold(anchored), fold(slashed(form))));
+}
+
+/** A rule for `read` speaks of every way to read a file, and one for `write` or `edit` of every way to change it. */
+function concerns(rule: Rule, { tool, action }: Subject): boolean {
+  if (action.kind === "read" && toolMatches(rule.tool, "read")) return true;
+  if (action.kind === "write" && (toolMatches(rule.tool, "write") || toolMatches(rule.tool, "edit"))) return true;
+  return toolMatches(rule.tool, tool);
+}
+
+export function isExact({ pattern }: Rule): boolean {
+  return pattern !== undefined && literals(pattern).length === 1;
+}
+
+export function ruleMatches(rule: Rule, subject: Subject, places: Places): boolean {
+  const { action, command, real, names } = subject;
+  const { pattern = "*" } = rule;
+  const restricts = rule.verdict !== "allow";
+  if (!concerns(rule, subject)) return false;
+  const onCommand = command !== undefined && toolMatches(rule.tool, subject.tool);
+  if (onCommand && pattern.trim() === exactPattern(command)) return true;
+  const wholeLine = restricts && (action.kind === "opaque" || SHELL_SYNTAX.test(pattern));
+  if (onCommand && wholeLine && commandMatches(pattern, command)) return true;
+  const spelt = isExact(rule) || (names ?? []).every((name) => literals(pattern).some((text) => text.includes(name)));
+  if (!restricts && !spelt) return false;
+
+  switch (action.kind) {
+    case "read":
+    case "write": {
+      // The pattern of a rule for the shell is about commands.
+      if (onCommand && !rule.tool.includes("*") && !rule.tool.includes("|")) {
+        return !restricts && pattern === "*" && holds(places.project, real);
+      }
+      const paths = restricts ? [real, action.path] : [real];
+      return paths.some((path) => matchesPath(pattern, path, places, restricts));
+    }
+    case "run": {
+      const forms = restricts ? [...action.spellings, ...action.aliases] : action.spellings;
+      return forms.some((form) => commandMatches(pattern, form));
+    }
+    case "network":
+      return wildcardMatches(pattern, action.url);
+    case "call":
+      return wildcardMatches(pattern, action.subject);
+    default:
+      return pattern === "*";
+  }
+}

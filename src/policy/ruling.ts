@@ -1,0 +1,132 @@
+/** What each mode makes of one action, and how that is put to the user. */
+import { resolve } from "node:path";
+import type { Mode } from "../protocol/agents.ts";
+import { displayPath } from "../system/paths.ts";
+import { clip } from "../system/text.ts";
+import { changesNothing } from "./actions.ts";
+import type { Subject } from "./matching.ts";
+import { holds, type Places } from "./places.ts";
+import { exactPattern, ruleText, type Verdict } from "./rules.ts";
+
+export interface Ruling {
+  verdict: Verdict;
+  /** `risk` is for lost work, credentials and files with authority. */
+  cause: "mode" | "rule" | "risk" | "hardstop" | "no-sandbox";
+  reason: string;
+  /** The words that a rule must spell out to allow it. */
+  names?: string[];
+  /** The rule that would allow it. */
+  grant?: string;
+}
+
+interface Circumstances {
+  mode: Mode;
+  places: Places;
+  /** It runs in the sandbox of `auto` mode. */
+  contained: boolean;
+  /** Whether that sandbox lets its path be written. */
+  mayWrite: () => boolean;
+  /** What it would destroy. */
+  lost?: string;
+}
+
+const DEVICE =
+  /^\/dev\/(?!(?:null|zero|full|tty|stdout|stderr|u?random)$|(?:shm|fd|pts|mqueue)\/)|^\/proc\/sysrq-trigger$/;
+const MOST_REASONS = 4;
+
+export function describe({ action, real, tool }: Subject, places: Places): string {
+  switch (action.kind) {
+    case "read":
+      return `Reading ${displayPath(places.cwd, real)}`;
+    case "write":
+      return `Writing ${displayPath(places.cwd, real)}`;
+    case "run":
+      return `Running \`${clip(action.spellings[0]!, 200)}\``;
+    case "network":
+      return `Contacting ${clip(action.url, 200)}`;
+    case "call":
+      return `Calling ${tool}`;
+    default:
+      return `The command: ${action.reason}`;
+  }
+}
+
+export function byMode(subject: Subject, { mode, places, contained, mayWrite, lost }: Circumstances): Ruling {
+  const { action, real } = subject;
+  const rule = (verdict: Verdict, why: string, cause: Ruling["cause"] = "mode", names?: string[]): Ruling => {
+    const what =
+      action.kind === "opaque" ? `The command cannot be judged, as ${action.reason}` : describe(subject, places);
+    return { verdict, cause, names, reason: `${what}: ${why}` };
+  };
+  if (action.kind === "hardstop") return { verdict: "ask", cause: "hardstop", reason: `Hardstop: ${action.reason}` };
+  if (action.kind === "write" && DEVICE.test(real)) {
+    return { verdict: "ask", cause: "hardstop", reason: `Hardstop: it would write to the device ${real}` };
+  }
+  if (mode === "free") return rule("allow", "free mode sets no limit");
+  if (action.kind === "network") return rule("ask", "it uses the network");
+  const credential = action.kind === "read" && (places.credential(real) ?? places.credential(resolve(action.path)));
+  if (credential) return rule("ask", "it may hold credentials", "risk", [credential]);
+  if (changesNothing(action)) return rule("allow", "it changes nothing");
+  if (mode === "plan") {
+    const isPlan = action.kind === "write" && places.isPlan(real);
+    return isPlan ? rule("allow", "it is a plan") : rule("deny", "plan mode is read-only, except for .agent/plans/");
+  }
+  if (action.kind === "write") {
+    const authority = places.authority(real) ?? places.authority(resolve(action.path));
+    if (authority) return rule("ask", "such a file can run programs or grant authority", "risk", [authority]);
+    if (!holds(places.project, real)) {
+      return mayWrite() ? rule("allow", "the sandbox lets it") : rule("ask", "it is outside the project");
+    }
+    return mode === "guarded" && !action.implied
+      ? rule("ask", "guarded mode asks before changes")
+      : rule("allow", "it is in the project");
+  }
+  if (action.kind === "run" && lost) return rule("ask", `it would lose ${lost}`, "risk", action.loss?.names);
+  if (contained) return rule("allow", "it runs in the sandbox");
+  return rule("ask", mode === "auto" ? "it would run outside the sandbox" : "it is not known to be read-only");
+}
+
+/** The rule to offer. Unless it must be `exact`, it covers the command's family or the address's site. */
+export function grantFor({ action, tool, real, command }: Subject, places: Places, exact: boolean): string {
+  const only = (text: string, name = tool): string => ruleText({ tool: name, pattern: exactPattern(text) });
+  switch (action.kind) {
+    case "read":
+    case "write":
+      return only(displayPath(places.cwd, real), action.kind);
+    case "run":
+      if (action.family && !exact) return ruleText({ tool, pattern: `${exactPattern(action.family)} *` });
+      return only(action.spellings[0]!);
+    case "network": {
+      const origin = URL.parse(action.url)?.origin;
+      return origin && !exact ? ruleText({ tool, pattern: `${origin}/*` }) : only(action.url);
+    }
+    case "call":
+      return exact && action.subject ? only(action.subject) : tool;
+    default:
+      return only(command ?? "");
+  }
+}
+
+export function reasonOf(rulings: readonly Ruling[]): string {
+  const ordered = rulings.toSorted((a, b) => Number(b.cause === "risk") - Number(a.cause === "risk"));
+  const reasons = [...new Set(ordered.map(({ reason }) => `${reason}.`))];
+  const more = reasons.length > MOST_REASONS ? ` And ${reasons.length - MOST_REASONS} more.` : "";
+  return reasons.slice(0, MOST_REASONS).join(" ") + more;
+}
+
+/** The rules that together would let a call through. For a long command, it is the command itself. */
+export function grantsOf(rulings: readonly Ruling[], tool: string, command: string | undefined): string[] {
+  const grants = [...new Set(rulings.flatMap(({ grant }) => grant ?? []))];
+  if (command === undefined) return grants;
+  const whole = ruleText({ tool, pattern: exactPattern(command.trim()) });
+  return grants.length > MOST_REASONS || grants.includes(whole) ? [whole] : grants;
+}
+
+/** The flags that would let a call through; null for a hardstop. */
+export function flagOf(rulings: readonly Ruling[], grants: readonly string[]): string | null {
+  if (rulings.some(({ cause }) => cause === "hardstop")) return null;
+  const flags = grants.map((grant) => `--allow '${grant.replaceAll("'", "'\\''")}'`);
+  return [...flags, ...(rulings.some(({ cause }) => cause === "no-sandbox") ? ["--set sandbox.mode=off"] : [])].join(
+    " ",
+  );
+}

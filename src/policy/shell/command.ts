@@ -1,0 +1,229 @@
+/** One simple command: which program it is, once the programs that only start it are peeled off. */
+import { basename } from "node:path";
+import type { Run } from "../actions.ts";
+import { assignmentOf, BUILTINS, isInert } from "./builtins.ts";
+import { git, splitGit } from "./git.ts";
+import { literal, type Arg, type Line } from "./line.ts";
+import { has, hasOnly, parseOptions, valuesOf } from "./options.ts";
+import { each, READERS, readsAll, type Program } from "./readers.ts";
+import { deletion, formatsDisks, guardVitals, WRITERS } from "./writers.ts";
+
+type Outcome = ReturnType<Program>;
+
+/** How a command was reached. */
+export interface Route {
+  /** Reads a script into the line's present scope. */
+  script(source: string): void;
+  /** The command with its wrappers, as typed. */
+  outer: string[];
+  /** What stays in front of it for a rule to match, such as `sudo` or `LD_PRELOAD=x`. */
+  prefix: string[];
+}
+
+const PROGRAMS = new Map<string, Program>([...READERS, ...WRITERS, ...BUILTINS, ["git", git]]);
+const SYSTEM_PROGRAM = /^(?:\/(?:usr\/(?:local\/)?|opt\/homebrew\/)?s?bin\/)?[^/]+$/;
+const SHELL = /^(?:ba|da|z|k|a)?sh$/;
+const INTERPRETER = /^(?:python[\d.]*|node|deno|bun|ruby|perl|php|lua|pwsh|fish|source|\.)$/;
+/** Programs whose first word says little about what runs, and how many words do. */
+const RUNNER =
+  /^(?:(?:npm|pnpm|yarn|bun|uv|poetry|bundle|pipenv) (?:run|exec|dlx|x)|python[\d.]* -m|docker compose|gh \w+)$/;
+const FETCH_AND_EXECUTE = "it would run code straight from the network";
+const MOST_WRAPPERS = 16;
+
+interface Wrapper {
+  /** Its options that do nothing but shape how the command runs. */
+  plain: string;
+  valued?: string;
+  /** Operands of its own, before the command. */
+  skips?: number;
+  /** The command gains privileges, or otherwise is not just the command. */
+  elevates?: boolean;
+}
+
+const WRAPPERS = new Map<string, Wrapper>([
+  ...each<Wrapper>("nohup builtin busybox", { plain: "" }),
+  ...each<Wrapper>("command time", { plain: "-p" }),
+  ...each<Wrapper>("sudo doas pkexec", { plain: "", valued: "-u -g -C -D -p -U --user --group", elevates: true }),
+  ...each<Wrapper>("setsid watch strace ionice", { plain: "", valued: "-n -c -e -o", elevates: true }),
+  ...each<Wrapper>("flock chroot taskset", { plain: "", valued: "-w", skips: 1, elevates: true }),
+  ["exec", { plain: "", valued: "-a" }],
+  ["env", { plain: "-i -u -0", valued: "-u -C -S --unset --chdir" }],
+  ["nice", { plain: "-n", valued: "-n" }],
+  ["stdbuf", { plain: "-i -o -e", valued: "-i -o -e" }],
+  [
+    "timeout",
+    {
+      plain: "-s -k --signal --kill-after --foreground --preserve-status",
+      valued: "-s -k --signal --kill-after",
+      skips: 1,
+    },
+  ],
+  ["xargs", { plain: "-0 -r -t -n -P -L -I -d --null --no-run-if-empty", valued: "-n -P -L -I -d -s -a -E" }],
+]);
+
+const typed = (args: readonly Arg[]): string => args.flatMap(({ text }) => text || []).join(" ");
+const meant = (args: readonly Arg[]): string => args.map(({ value }) => value).join(" ");
+
+function familyOf(args: Arg[]): string | undefined {
+  const length = RUNNER.test(meant(args.slice(0, 2))) ? 3 : 2;
+  const start = args.slice(0, length);
+  if (start.length < length || SHELL.test(start[0]!.value)) return undefined;
+  if (length === 2 && INTERPRETER.test(start[0]!.value) && start[1]!.value !== "test") return undefined;
+  return /^[a-z][\w:-]*$/.test(start.at(-1)!.text) && start.every((arg) => arg.known) ? typed(start) : undefined;
+}
+
+function record(line: Line, args: Arg[], route: Route, outcome: Outcome): void {
+  const { effect, loss } = typeof outcome === "string" ? { effect: outcome, loss: undefined } : outcome;
+  const name = basename(args[0]!.value);
+  const prefixed = (text: string): string => [...route.prefix, text].join(" ");
+  const bare = [args.slice(1), ...(name === "git" ? [splitGit(args.slice(1)).operands] : [])];
+  const plain = route.prefix.length === 0;
+  const run: Run = {
+    kind: "run",
+    spellings: [prefixed(typed(args)), prefixed(meant(args)), ...route.outer],
+    aliases: bare.map((rest) => meant([literal(name), ...rest])),
+    effect: effect === "none" && !plain ? "unknown" : effect,
+    family: plain && (name === "git" || !PROGRAMS.has(name)) ? familyOf(args) : undefined,
+    loss,
+  };
+  line.add(run);
+}
+
+/** What `xargs` adds to its command. */
+function withInputItems(line: Line, inner: Arg[], placeholder: string | undefined): Arg[] {
+  const item: Arg = { text: "", value: "", known: false, under: line.input.under, fetched: line.input.fetched };
+  if (placeholder === undefined) return [...inner, item];
+  const replaced = (arg: Arg): Arg => ({ ...arg, known: false, fetched: item.fetched });
+  return inner.map((arg) => (arg.value === placeholder ? item : arg.value.includes(placeholder) ? replaced(arg) : arg));
+}
+
+function unwrap(line: Line, name: string, args: Arg[], route: Route): Outcome {
+  const { plain, valued, skips = 0, elevates } = WRAPPERS.get(name)!;
+  const parsed = parseOptions(args.slice(1), { valued, ordered: true });
+  if (name === "command" && has(parsed, "-v -V")) return "none";
+  let inner = parsed.operands.slice(skips);
+  const own = args.slice(0, args.length - inner.length);
+  const understood = !elevates && hasOnly(parsed, plain) && own.every((arg) => arg.known && !arg.glob);
+  const prefix = [...route.prefix, ...(understood && SYSTEM_PROGRAM.test(args[0]!.value) ? [] : [typed(own)])];
+  for (let set; (name === "env" || elevates) && inner[0] && (set = assignmentOf(inner[0])); inner = inner.slice(1)) {
+    if (!inner[0].known || !isInert(set.name, set.value)) prefix.push(inner[0].text);
+  }
+  if (name === "env" && has(parsed, "-S --split-string")) {
+    line.apart(() => route.script(meant([...valuesOf(parsed, "-S --split-string"), ...inner])));
+    return "unknown";
+  }
+  if (inner.length === 0) return understood ? "none" : "unknown";
+  if (name === "xargs") inner = withInputItems(line, inner, valuesOf(parsed, "-I")[0]?.value);
+  const start = (): void => judgeCommand(line, inner, { ...route, prefix, outer: [...route.outer, typed(args)] });
+  if (name === "command" || name === "builtin") start();
+  else {
+    line.apart(() => {
+      if (name === "env")
+        for (const directory of valuesOf(parsed, "-C --chdir")) line.scope.cwds = line.paths(directory);
+      line.withInput(name === "xargs" ? {} : line.input, start);
+    });
+  }
+  return "none";
+}
+
+function runScript(line: Line, source: Arg, route: Route): Outcome {
+  if (source.known) route.script(source.value);
+  else if (source.fetched) line.hardstop(FETCH_AND_EXECUTE);
+  else line.opaque("it runs code that is only known when it runs", true);
+  return "none";
+}
+
+function shell(line: Line, args: Arg[], route: Route): Outcome {
+  const parsed = parseOptions(args.slice(1), { valued: "-o -O", ordered: true });
+  const [first] = parsed.operands;
+  const { text } = line.input;
+  const source = has(parsed, "-c") ? first : !first && text !== undefined ? literal(text) : undefined;
+  if (!source) return interpreter(line, args, has(parsed, "-s"));
+  line.apart(() => {
+    // It sees only the variables that were exported.
+    for (const name of line.scope.variables.keys()) line.scope.variables.set(name, undefined);
+    line.withInput({ fetched: line.input.fetched }, () => runScript(line, source, route));
+  });
+  const sameLanguage = /^(?:ba)?sh$/.test(basename(args[0]!.value)) && SYSTEM_PROGRAM.test(args[0]!.value);
+  return sameLanguage && hasOnly(parsed, "-c -e -u -x -l -o") && args.every((arg) => arg.known) ? "none" : "unknown";
+}
+
+function interpreter(line: Line, args: Arg[], readsInput = false): Outcome {
+  const parsed = parseOptions(args.slice(1), { ordered: true });
+  const [script] = parsed.operands;
+  const fromInput = readsInput || !script || script.value === "-" || script.value === "/dev/stdin";
+  const downloaded = script && (script.fetched || line.downloads.has(basename(script.value)));
+  if ((fromInput && line.input.fetched) || downloaded) line.hardstop(FETCH_AND_EXECUTE);
+  readsAll(line, parsed);
+  return args.length === 2 && args[1]!.value === "--version" && SYSTEM_PROGRAM.test(args[0]!.value)
+    ? "none"
+    : "unknown";
+}
+
+function findFiles(line: Line, args: Arg[], route: Route): Outcome {
+  const rest = args.slice(1).filter(({ value }, at) => at > 0 || !/^-[HLP]$/.test(value));
+  const end = rest.findIndex(({ value }) => /^[-(!]/.test(value));
+  const named = end < 0 ? rest : rest.slice(0, end);
+  const roots = named.length > 0 ? named : [literal(".")];
+  const under = roots.flatMap((root) => line.paths(root));
+  const found: Arg = { text: "{}", value: "{}", known: false, under: under.length > 0 ? under : undefined };
+  const filtered = rest.some(({ value }) => /^-i?(?:name|path|regex|mtime|mmin|newer|empty|size)$/.test(value));
+  let outcome: Outcome = rest.every((arg) => arg.known && arg.value !== "-files0-from") ? "none" : "unknown";
+  for (let at = 0; at < rest.length; at++) {
+    const { value } = rest[at]!;
+    if (value === "-delete") {
+      if (!filtered) guardVitals(line, roots, "delete");
+      line.write(found, true);
+      outcome = { effect: "changes", loss: filtered ? undefined : deletion(line, roots) };
+    } else if (/^-f(?:print[f0]?|ls)$/.test(value)) {
+      line.write(rest[at + 1] ?? found, true);
+      outcome = "changes";
+    } else if (/^-(?:exec|ok)(?:dir)?$/.test(value)) {
+      const ends = (arg: Arg, index: number): boolean =>
+        index > at && (arg.value === ";" || (arg.value === "+" && rest[index - 1]!.value === "{}"));
+      const inner = rest
+        .slice(at + 1, rest.findIndex(ends) >>> 0)
+        .map((arg) => (arg.value === "{}" ? found : arg.value.includes("{}") ? { ...arg, known: false } : arg));
+      if (inner[0]?.value === "rm" && !filtered) guardVitals(line, roots, "delete");
+      line.apart(() => {
+        if (value.endsWith("dir")) line.scope.cwds = [];
+        judgeCommand(line, inner, { ...route, outer: [] });
+      });
+    }
+  }
+  line.listed = found.under;
+  return outcome;
+}
+
+function outcomeOf(line: Line, args: Arg[], route: Route): Outcome {
+  const path = args[0]!.value;
+  const name = basename(path);
+  const rest = args.slice(1);
+  if (WRAPPERS.has(name)) return unwrap(line, name, args, route);
+  if (SHELL.test(name)) return shell(line, args, route);
+  if (name === "eval") {
+    const known = rest.every((arg) => arg.known);
+    runScript(line, { ...literal(meant(rest)), known, fetched: rest.some((arg) => arg.fetched) }, route);
+    line.scope.clouded ||= !known;
+    return "none";
+  }
+  if (INTERPRETER.test(name)) {
+    line.scope.clouded ||= name === "source" || name === ".";
+    return interpreter(line, args);
+  }
+  if (path.includes("/") && line.downloads.has(name)) line.hardstop(FETCH_AND_EXECUTE);
+  const program = /^mkfs\b/.test(name) ? formatsDisks : PROGRAMS.get(name);
+  const outcome = name === "find" ? findFiles(line, args, route) : program?.(line, rest);
+  // Whatever it is, it may read the files that it is given.
+  if (outcome === undefined) readsAll(line, parseOptions(rest));
+  return outcome === undefined || (outcome === "none" && !SYSTEM_PROGRAM.test(path)) ? "unknown" : outcome;
+}
+
+export function judgeCommand(line: Line, args: Arg[], route: Route): void {
+  const [program] = args;
+  if (!program) return;
+  if (route.outer.length > MOST_WRAPPERS) return line.hardstop("it is nested too deeply to be judged");
+  if (program.known) return record(line, args, route, outcomeOf(line, args, route));
+  if (program.fetched && /^"?(?:\$\(|`)/.test(program.text)) line.hardstop(FETCH_AND_EXECUTE);
+  else line.opaque(`the program ${program.text || "that it starts"} is only known when it runs`, true);
+}
