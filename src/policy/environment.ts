@@ -1,4 +1,5 @@
 import type { Settings } from "../config/settings.ts";
+import { providerKeyVariables } from "../models/keys.ts";
 import { isObject, type Json } from "../protocol/json.ts";
 import type { Environment } from "../system/paths.ts";
 import { scanSecrets } from "./secrets.ts";
@@ -23,8 +24,9 @@ function namedInConfig(value: Json | undefined): string[] {
   );
 }
 
-function credentialNames({ env, layers }: Settings): string[] {
-  const named = layers.flatMap(({ values }) => namedInConfig(values));
+function credentialNames(settings: Settings): string[] {
+  const { env, layers } = settings;
+  const named = [...providerKeyVariables(settings), ...layers.flatMap(({ values }) => namedInConfig(values))];
   return Object.keys(env).filter((name) => named.includes(name) || isCredentialName(name));
 }
 

@@ -34,7 +34,7 @@ function launcher(session: Session, sandbox: SandboxMode, readOnly: boolean): Pe
     const env = { ...childEnvironment(session.settings), ...(readOnly && { GIT_OPTIONAL_LOCKS: "0" }) };
     if (sandbox === "off") return { argv, env };
     const gate = gateOf(session);
-    return gate.sandbox.wrap(sandbox, argv, env, [gate.places.outputs]);
+    return gate.sandbox.wrap(sandbox, argv, env, [session.workspace.outputs.directory]);
   };
 }
 

@@ -25,7 +25,8 @@ function bubblewrap(program: string): Backend {
   return {
     name: "bubblewrap",
     prefix: ({ writable, sealed, hidden, shown, network }, guarded) => [
-      ...[program, "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-user", "--cap-drop", "ALL"],
+      program,
+      ..."--ro-bind / / --dev /dev --unshare-user --cap-drop ALL".split(" "),
       // The sockets of the machine's services are in /run.
       ...(network ? [] : ["--unshare-net", ...(existsSync("/run") ? cover("/run") : [])]),
       ...bind("--bind", writable),
