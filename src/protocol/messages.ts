@@ -114,6 +114,11 @@ export function textOf(message: Message): string {
   return texts.join(message.role === "user" ? "\n\n" : "");
 }
 
+/** What the user wrote, without the attachments and notes that were added to it. */
+export function typedText({ content: [first] }: UserMessage): string {
+  return first?.type === "text" ? first.text : "";
+}
+
 export function callsOf(message: AssistantMessage): ToolCall[] {
   return message.content.filter((part) => part.type === "tool_call");
 }

@@ -2,7 +2,7 @@ import { converse } from "../engine/machine.ts";
 import { Turn } from "../engine/turn.ts";
 import type { Queues, TurnResult } from "../protocol/events.ts";
 import { AgentError } from "../protocol/failure.ts";
-import { textOf, userMessage, type UserMessage } from "../protocol/messages.ts";
+import { typedText, userMessage, type UserMessage } from "../protocol/messages.ts";
 import { oneLine } from "../system/text.ts";
 import { abortable } from "../system/time.ts";
 import type { PromptCommand } from "./feature.ts";
@@ -27,7 +27,7 @@ export class Turns {
   }
 
   get queues(): Queues {
-    const steering = this.#session.inbox.filter((message) => message.source === "steer").map(textOf);
+    const steering = this.#session.inbox.filter((message) => message.source === "steer").map(typedText);
     return this.#session.redactor.json({ steering, followUps: this.#followUps.map(({ text }) => text) });
   }
 
@@ -115,7 +115,7 @@ export class Turns {
   }
 
   async #answer(turn: Turn, message: UserMessage): Promise<void> {
-    await this.ready(turn, textOf(message));
+    await this.ready(turn, typedText(message));
     for (const feature of this.#session.features) if (await feature.takeOver?.(turn, message)) return;
     await converse(this.#session, turn, message);
   }

@@ -1,9 +1,9 @@
 import type { Entry } from "../protocol/entries.ts";
 import type { EventBody } from "../protocol/events.ts";
-import { callsOf, textOf, type ToolCall, type ToolMessage, type UserMessage } from "../protocol/messages.ts";
+import { callsOf, textOf, typedText, type ToolCall, type ToolMessage, type UserMessage } from "../protocol/messages.ts";
 
 export function userEvent(message: UserMessage): EventBody {
-  return { type: "user", text: textOf(message), source: message.source };
+  return { type: "user", text: typedText(message), source: message.source };
 }
 
 export function toolEndEvent({ callId, name, ok, output, details }: ToolMessage): EventBody {
