@@ -6,19 +6,20 @@ import type { Environment } from "../system/paths.ts";
 
 const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
-export function expand(text: string, env: Environment): string {
+/** Editors define `workspaceFolder`, and files that were written for them use it. */
+export function expand(text: string, { env, root }: Settings): string {
   return text.replace(VARIABLE, (_match, name: string, fallback: string | undefined) => {
-    const value = env[name] || (fallback ?? env[name]);
+    const value = name === "workspaceFolder" ? root : env[name] || (fallback ?? env[name]);
     if (value === undefined) throw new AgentError("config", `The variable ${name} is not set.`);
     return value;
   });
 }
 
-export function expandValues(table: Record<string, string>, env: Environment): Record<string, string> {
-  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, expand(value, env)]));
+export function expandValues(table: Record<string, string>, settings: Settings): Record<string, string> {
+  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, expand(value, settings)]));
 }
 
 /** A server gets none of the user's credentials but those that its own `env` hands it. */
 export function serverEnvironment(settings: Settings, own: Record<string, string>): Environment {
-  return { ...childEnvironment(settings), ...expandValues(own, settings.env) };
+  return { ...childEnvironment(settings), ...expandValues(own, settings) };
 }

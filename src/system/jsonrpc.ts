@@ -74,7 +74,7 @@ export class RpcPeer {
   readonly #options: RpcOptions;
   readonly #outgoing = new Map<RpcId, PromiseWithResolvers<unknown>>();
   readonly #incoming = new Map<RpcId, AbortController>();
-  readonly #ending = Promise.withResolvers<void>();
+  readonly #ending = Promise.withResolvers<Error>();
   #nextId = 1;
   #closed: Error | undefined;
 
@@ -86,8 +86,8 @@ export class RpcPeer {
     return this.#closed !== undefined;
   }
 
-  /** Resolves when it closes. */
-  get ended(): Promise<void> {
+  /** Resolves with the reason when it closes. */
+  get ended(): Promise<Error> {
     return this.#ending.promise;
   }
 
@@ -147,7 +147,7 @@ export class RpcPeer {
   /** Fails the requests that wait for an answer, and aborts those being handled. */
   close(reason: Error = new AgentError("closed", "The connection is closed.")): void {
     this.#closed ??= reason;
-    this.#ending.resolve();
+    this.#ending.resolve(reason);
     for (const reply of this.#outgoing.values()) reply.reject(reason);
     for (const controller of this.#incoming.values()) controller.abort(reason);
   }

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { call } from "../../tools/model-server/server.ts";
 import { Box } from "../support/box.ts";
+import { lacksNamespaces } from "../support/needs.ts";
 
 const PAGE = `<!doctype html><title>Guide</title><style>p{}</style><script>steal()</script><nav>Menu</nav>
 <h1>Caf\xe9</h1><p>See <a href="next">the next</a><pre><code class="language-js">a &lt; b</code></pre>`;
@@ -63,6 +64,24 @@ test("a private address is refused in any mode and spelling, and at the end of a
     ...Array(2).fill("not an http"),
   ]);
   expect([inner.seen.length, outer.seen.length]).toEqual([0, 2]);
+});
+
+test.skipIf(lacksNamespaces())("a name that resolves to a private address is refused", async () => {
+  await using box = new Box({ hosts: "127.0.0.1 site.example\n" });
+  await using inner = site({});
+  const ownHosts = [
+    "unshare",
+    "--map-root-user",
+    "--mount",
+    "sh",
+    "-c",
+    'mount --bind hosts /etc/hosts && exec "$@"',
+    "sh",
+  ];
+  box.script(call("web_fetch", { url: inner.url.replace("127.0.0.1", "site.example") }));
+  const { tools } = await box.run(["go", "--mode", "free"], { wrapper: ownHosts });
+  expect(tools[0].output).toContain("is a private address");
+  expect(inner.seen).toEqual([]);
 });
 
 test("the gate judges a fetch, and again a redirect to another host", async () => {

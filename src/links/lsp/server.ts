@@ -183,7 +183,9 @@ export class LanguageServer {
     }
     // Some servers stay silent when nothing has changed.
     const heard = within(this.#hasPushed ? this.#config.wait * 1000 : PATIENCE_MS, document.heard.promise);
-    if (await Promise.race([heard, this.#peer.ended])) await Bun.sleep(SETTLE_MS);
+    const outcome = await Promise.race([heard, this.#peer.ended]);
+    if (outcome instanceof Error) throw outcome;
+    if (outcome) await Bun.sleep(SETTLE_MS);
     return { text, diagnostics: document.pushed };
   }
 

@@ -1,5 +1,5 @@
 /** Which servers there are: those of the config, and of the project's `.mcp.json`. */
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import * as v from "valibot";
 import { readConfigText } from "../../config/layer.ts";
 import { mcpServer, type McpServerConfig } from "../../config/sections/links.ts";
@@ -13,6 +13,8 @@ const LONGEST_NAME = 32;
 export interface ConfiguredServer extends McpServerConfig {
   /** The layer of config, or the file, that it comes from. */
   source: string;
+  /** Where it runs: beside the project's file that names it, wherever we were started. */
+  directory: string;
 }
 
 export interface ConfiguredServers {
@@ -24,7 +26,9 @@ export interface ConfiguredServers {
 const asText = (value: Json | undefined): Json | undefined => (typeof value === "object" ? value : String(value));
 
 function textValues(table: Json | undefined): Json | undefined {
-  return isObject(table) ? Object.fromEntries(Object.entries(table).map(([key, one]) => [key, asText(one)])) : table;
+  if (!isObject(table)) return table;
+  const entries = Object.entries(table).filter(([, value]) => value !== null);
+  return Object.fromEntries(entries.map(([key, value]) => [key, asText(value)]));
 }
 
 /** Other programs share the file, so the keys that only they know are left alone. */
@@ -56,7 +60,7 @@ export function parseMcpJson(text: string, file: string): ConfiguredServers {
   const found: ConfiguredServers = { servers: [], problems: [] };
   for (const [name, entry] of Object.entries(entries).filter(([key]) => key !== "$schema")) {
     const parsed = v.safeParse(mcpServer, fromEntry(name, isObject(entry) ? entry : {}));
-    if (parsed.success) found.servers.push({ ...parsed.output, source: file });
+    if (parsed.success) found.servers.push({ ...parsed.output, source: file, directory: dirname(file) });
     else {
       const [issue] = parsed.issues;
       const reason = [v.getDotPath(issue), issue.message].filter(Boolean).join(": ");
@@ -66,8 +70,7 @@ export function parseMcpJson(text: string, file: string): ConfiguredServers {
   return found;
 }
 
-function projectServers({ root, trust }: Settings): ConfiguredServers {
-  const file = join(root, ".mcp.json");
+function projectServers({ trust }: Settings, file: string): ConfiguredServers {
   try {
     const text = readConfigText(file);
     const found = text === undefined ? { servers: [], problems: [] } : parseMcpJson(text, file);
@@ -86,14 +89,15 @@ const serverName = (name: string): string => cleaned(name).replace(/_+/g, "_").r
 export function configuredServers(settings: Settings): ConfiguredServers {
   if (settings.safeMode) return { servers: [], problems: [] };
   const sources = settings.layers.flatMap(({ name, values }) => ((values.mcp ?? []) as Json[]).map(() => name));
-  const listed: ConfiguredServer[] = settings.config.mcp.map((server, index) => ({
-    ...server,
-    source: sources[index] ?? "flags",
-  }));
-  const project = projectServers(settings);
-  const ordered = listed.toSpliced(sources.lastIndexOf("user") + 1, 0, ...project.servers);
+  const { root, cwd, config } = settings;
+  const listed = config.mcp.map((server, index): ConfiguredServer => {
+    const source = sources[index] ?? "flags";
+    return { ...server, source, directory: source === "project" ? root : cwd };
+  });
+  const files = [...new Set([root, cwd])].map((directory) => projectServers(settings, join(directory, ".mcp.json")));
+  const ordered = listed.toSpliced(sources.lastIndexOf("user") + 1, 0, ...files.flatMap((file) => file.servers));
   const byName = new Map(ordered.map((server) => [server.name, server]));
   const names = uniqueNames([...byName.keys()], LONGEST_NAME, serverName);
   const servers = [...byName.values()].map((server, index) => ({ ...server, name: names[index]! }));
-  return { servers, problems: project.problems };
+  return { servers, problems: files.flatMap((file) => file.problems) };
 }

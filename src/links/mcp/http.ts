@@ -147,7 +147,7 @@ export function sseTransport({ url, headers, authorizer }: Remote, options: Omit
 
   async function read(): Promise<void> {
     const response = await authorizer.request(url, { headers: { ...headers, accept: EVENT_STREAM }, signal });
-    if (!response.ok || !response.body) throw await failureOf(response);
+    if (!response.ok || !response.body || !isStream(response)) throw await failureOf(response);
     for await (const { event, data } of readSse(response.body)) {
       if (event === "endpoint") endpoint.resolve(new URL(data, url));
       else void peer.receive(data);

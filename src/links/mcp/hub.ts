@@ -67,11 +67,13 @@ export class Hub {
       await abortable(link.disconnect(), signal);
       await this.offer(reconnect, signal);
     }
-    const lines = [...this.#links].map(([name, link]) => {
-      const { tools = [], failure } = this.#known.get(name) ?? {};
-      return `- ${failure ?? `${name}: ${link.connected ? `connected, ${plural(tools.length, "tool")}` : "starts when needed"}`}`;
-    });
-    return lines.join("\n");
+    return [...this.#links.values()].map((link) => `- ${this.#status(link)}`).join("\n");
+  }
+
+  #status({ server: { name }, connected }: Link): string {
+    const known = this.#known.get(name);
+    if (!connected) return known?.failure ?? `${name}: starts when needed`;
+    return known?.failure ?? `${name}: connected${known ? `, ${plural(known.tools.length, "tool")}` : ""}`;
   }
 
   async close(): Promise<void> {

@@ -21,6 +21,9 @@ import type { Transport } from "./protocol.ts";
 
 const MOST_RETRIES = 2;
 
+/** Asking which generation it speaks, taking it for the older one, or through the oldest HTTP transport. */
+type Way = "probe" | "legacy" | "sse";
+
 export interface Host {
   settings: Settings;
   redactor: Redactor;
@@ -50,43 +53,43 @@ export class Link {
 
   #url(): URL {
     if (!this.server.url) throw new AgentError("usage", `${this.server.name} is a local server, with no sign-in.`);
-    return webUrl(expand(this.server.url, this.#host.settings.env));
+    return webUrl(expand(this.server.url, this.#host.settings));
   }
 
   authorizer(): Authorizer {
     return new Authorizer(this.#host.settings, this.#url(), this.server.oauth);
   }
 
-  #open(options: Omit<RpcOptions, "send">): Transport {
+  #open(way: Way, options: Omit<RpcOptions, "send">): Transport {
     const { settings } = this.#host;
-    const { command, args, env, cwd = ".", transport, headers } = this.server;
-    const expanded = (text: string): string => expand(text, { workspaceFolder: settings.root, ...settings.env });
+    const { command, args, env, cwd = ".", directory, headers } = this.server;
+    const expanded = (text: string): string => expand(text, settings);
     if (command) {
       const argv = [command, ...args].map(expanded);
-      const launch = { argv, cwd: resolve(settings.cwd, expanded(cwd)), env: serverEnvironment(settings, env) };
+      const launch = { argv, cwd: resolve(directory, expanded(cwd)), env: serverEnvironment(settings, env) };
       return startRpcProcess(launch, LINES, options);
     }
     const { mirrors } = this;
     const remote = {
       url: this.#url(),
-      headers: expandValues(headers, settings.env),
+      headers: expandValues(headers, settings),
       authorizer: this.authorizer(),
       mirrors,
     };
-    return transport === "sse" ? sseTransport(remote, options) : new HttpTransport(remote, options);
+    return way === "sse" ? sseTransport(remote, options) : new HttpTransport(remote, options);
   }
 
-  async #attempt(probe: boolean, signal: AbortSignal): Promise<Connection> {
+  async #attempt(way: Way, signal: AbortSignal): Promise<Connection> {
     await this.#connection?.close();
     if (this.#closed) throw new AgentError("closed", "The session is closed.");
     const { user } = this.#host;
     const connection = new Connection({
-      open: (options) => this.#open(options),
+      open: (options) => this.#open(way, options),
       elicit: user && ((params, abort) => elicit(this.server.name, params, user, abort)),
       onToolsChanged: () => this.revision++,
     });
     this.#connection = connection;
-    await connection.greet(probe, signal).catch(async (error: unknown) => {
+    await connection.greet(way === "probe", signal).catch(async (error: unknown) => {
       await connection.close();
       throw error;
     });
@@ -97,11 +100,14 @@ export class Link {
   async #connect(): Promise<Connection> {
     const { command, transport, startup_timeout: seconds } = this.server;
     using deadline = new Deadline(seconds, "It");
-    return await this.#attempt(transport !== "sse", deadline.signal).catch((error: unknown) => {
-      // Some older servers exit on a request that they do not know.
-      if (command && error instanceof AgentError && error.code === "closed")
-        return this.#attempt(false, deadline.signal);
-      throw error;
+    const { signal } = deadline;
+    if (transport === "sse") return await this.#attempt("sse", signal);
+    return await this.#attempt("probe", signal).catch((error: unknown) => {
+      const code = error instanceof AgentError ? error.code : undefined;
+      // Some older servers exit on a request that they do not know, and the oldest take no POST at their address.
+      if (command && code === "closed") return this.#attempt("legacy", signal);
+      if (command || code !== "bad_request") throw error;
+      return this.#attempt("sse", signal).catch(() => Promise.reject(error));
     });
   }
 

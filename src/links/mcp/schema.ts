@@ -65,7 +65,10 @@ export class PlainSchema {
   #referenced({ $ref }: JsonObject, followed: string[], depth: number): JsonObject {
     if (typeof $ref !== "string" || !$ref.startsWith("#/") || followed.includes($ref)) return {};
     if (this.#nodes > MOST_NODES_BY_REFERENCE || depth > DEEPEST / 2) return {};
-    const steps = decodeURIComponent($ref).split("/").slice(1);
+    const steps = $ref
+      .replace(/(?:%[0-7][\da-f])+/gi, decodeURIComponent)
+      .split("/")
+      .slice(1);
     const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
     return this.#simplify(tableOf(valueAt(this.#document, path)), [...followed, $ref], depth + 1);
   }

@@ -81,7 +81,7 @@ export class Authorizer {
 
   async #redeem(grant: Omit<Grant, "accessToken">, fields: Record<string, string>): Promise<Grant> {
     const { client_id: id, client_secret_env: variable } = this.#config;
-    const secret = variable && id === grant.client.id ? expand(`\${${variable}}`, this.#settings.env) : undefined;
+    const secret = variable && id === grant.client.id ? expand(`\${${variable}}`, this.#settings) : undefined;
     const client = { secret, ...grant.client };
     // With no signal: tokens that were issued must be saved.
     const endpoints = new Endpoints(this.#settings, this.#url);

@@ -33,7 +33,7 @@ function describeResult(result: JsonObject, index: number): string {
 }
 
 export function webSearch(settings: Settings, template: string): Tool {
-  const { env, config } = settings;
+  const { config } = settings;
   return defineTool({
     name: "web_search",
     description: "Search the web. Gives titles, URLs and snippets; web_fetch reads a result.",
@@ -43,11 +43,11 @@ export function webSearch(settings: Settings, template: string): Tool {
       required: ["query"],
     },
     // The rest of the address may hold a key.
-    effects: ({ query }) => ({ network: [`${searchUrl(expand(template, env), query).origin}/`] }),
+    effects: ({ query }) => ({ network: [`${searchUrl(expand(template, settings), query).origin}/`] }),
     async run({ query, count = DEFAULT_COUNT }, { signal }) {
-      const url = searchUrl(expand(template, env), query);
+      const url = searchUrl(expand(template, settings), query);
       using deadline = new Deadline(config.web.timeout, url.host, signal);
-      const headers = { accept: "application/json", ...expandValues(config.web.search_headers, env) };
+      const headers = { accept: "application/json", ...expandValues(config.web.search_headers, settings) };
       const reach = { network: settings, allowsPrivate: ({ hostname }: URL) => hostname === url.hostname };
       const { response } = await guardedRequest(reach, url, { headers, signal: deadline.signal });
       const answer = parseJson(await readStart(response, MOST_BYTES));

@@ -1,7 +1,8 @@
-/** The client that the conformance suite starts: a session whose user agrees to everything, with a model that calls every tool. */
+/** The client that the conformance suite starts: the compiled binary, with a model that calls every tool. */
 import { call } from "../../../tools/model-server/server.ts";
 import { Box } from "../../support/box.ts";
 
+const MOST_SIGN_INS = 2;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO!;
 
@@ -30,14 +31,23 @@ const callAll = ({ last }: { last: string }) => {
     calls: wanted.map((one: any) => ({ name: `s__${one.name}`, input: one.arguments })),
   } as const;
 };
-box.script(call("find_tool", { query: "s__" }), callAll);
+const script = () => box.script(call("find_tool", { query: "s__" }), callAll);
 
-const { session, events, next } = await box.open();
-session.subscribe((event) => {
-  if (event.type === "question") void session.send({ type: "answer", id: event.id, answers: [event.options![0]!] });
-});
-await session.send({ type: "prompt", text: "go" });
-await next("result");
-if (scenario === "http-standard-headers") await session.turns.prompt({ text: "/mcp:s test_prompt" });
-for (const event of events)
-  if (["notice", "tool_end", "result"].includes(event.type)) console.log(JSON.stringify(event));
+if (/elicitation|request-state/.test(scenario)) {
+  // These need a user, who takes the first choice offered.
+  const { session } = await box.open();
+  session.subscribe((event) => {
+    if (event.type === "question") void session.send({ type: "answer", id: event.id, answers: [event.options![0]!] });
+  });
+  script();
+  await session.turns.prompt({ text: "go" });
+} else {
+  for (let signIns = 0; signIns <= MOST_SIGN_INS; signIns++) {
+    if (signIns > 0 && (await box.agent(["mcp", "login", "s"])).code !== 0) break;
+    script();
+    const { stdout } = await box.run(["go"]);
+    console.log(stdout);
+    if (!stdout.includes("agent mcp login s")) break;
+  }
+  if (scenario === "http-standard-headers") await box.run(["/mcp:s test_prompt"]);
+}

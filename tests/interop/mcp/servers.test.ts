@@ -76,7 +76,7 @@ describe.skipIf(lacksCounterpart("mcp", "mcp-server-everything"))("server-everyt
     const where = {
       stdio: local(...program),
       streamableHttp: `url = "http://127.0.0.1:${port}/mcp"`,
-      sse: `url = "http://127.0.0.1:${port}/sse"\ntransport = "sse"`,
+      sse: `url = "http://127.0.0.1:${port}/sse"`,
     }[transport]!;
     box.configure(`[[mcp]]\nname = "s"\n${where}`);
     box.script(
