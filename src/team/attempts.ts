@@ -10,6 +10,7 @@ import type { Message, UserMessage } from "../protocol/messages.ts";
 import type { AttemptReport } from "../protocol/team.ts";
 import { makePrivateDirectory } from "../system/files.ts";
 import { tryLock } from "../system/lock.ts";
+import { clip } from "../system/text.ts";
 import { copyEntry } from "../workspace/tree-copy.ts";
 import { requireGit, Worktree, type Merge } from "../workspace/worktree.ts";
 import { runCheck, testsAmong } from "./check.ts";
@@ -184,8 +185,9 @@ export async function runAttempts(crew: Crew, turn: Turn, prompt: UserMessage): 
       (_, index) => new Worktree(root.settings, join(folder, `${index + 1}`)),
     );
     let leftOut: string[] = [];
-    for (const tree of trees) leftOut = await tree.create(turn.signal);
-    if (leftOut.length > 0) root.notice(`Attempts run without these large ignored paths: ${leftOut.join(", ")}`);
+    for (const tree of trees) leftOut = await tree.create(turn.signal, (path) => crew.host.readable(root, path));
+    if (leftOut.length > 0)
+      root.notice(`Attempts run without these large or protected paths: ${clip(leftOut.join(", "), 500)}`);
     const winner = await contest.run(trees);
     await apply(root, turn, winner);
     return winner.result;

@@ -8,6 +8,7 @@ import { plural, printable, tail } from "../system/text.ts";
 import type { Host, Member } from "./member.ts";
 
 const REPORTED_OUTPUT = 2000;
+const CHECK_SCRIPT = /\.(?:ba)?sh$|check|verify/i;
 const TEST_FILE = new RegExp(
   [
     String.raw`(?:^|/)(?:[Tt]ests?|specs?|__tests__|__snapshots__|testdata|e2e)/`,
@@ -17,10 +18,13 @@ const TEST_FILE = new RegExp(
   ].join("|"),
 );
 
-/** Of these paths, the tests and the files that the check itself names. */
+/** Of these paths, the tests and the scripts that the check runs. The rest of what it names is under test. */
 export function testsAmong(paths: readonly string[], command: string): string[] {
-  const named = new Set(command.split(/[\s;&|()<>"'=]+/).map((word) => word.replace(/^\.\//, "")));
-  return paths.filter((path) => TEST_FILE.test(path) || named.has(path)).sort();
+  const scripts = command
+    .split(/[\s;&|()<>"'=]+/)
+    .filter((word, index) => index === 0 || CHECK_SCRIPT.test(word))
+    .map((word) => word.replace(/^\.\//, ""));
+  return paths.filter((path) => TEST_FILE.test(path) || scripts.includes(path)).sort();
 }
 
 export function failedCheck(command: string, output: string): string {
@@ -35,7 +39,7 @@ export async function runCheck(host: Host, member: Member, turn: Turn, command: 
   const shown = { type: "verify", command: member.redactor.text(command), run: runs } as const;
   await member.emit({ ...shown, status: "running" });
 
-  const launch = await host.launch(member, shellArgv(command, env));
+  const launch = host.launch(member, shellArgv(command, env));
   const options = { cwd, merge: true, timeoutMs: timeout * 1000, signal: turn.signal };
   const { stdout, exitCode, signal, timedOut } = await runProcess({
     ...launch,

@@ -73,7 +73,7 @@ function fromMarkdown(settings: Settings, definition: Definition): AgentDefiniti
   const model = fields.text("model");
   const problem = (text: string): AgentError => new AgentError("config", text);
   if (!body && !fields.text("description")) throw problem("it has neither a description nor a prompt");
-if (!NAME.test(name)) throw problem(`"${clip(name, 80)}" is not a name of up to 64 letters, digits and hyphens`);
+  if (!NAME.test(name)) throw problem(`"${clip(name, 80)}" is not a name of up to 64 letters, digits and hyphens`);
   if ([EXPLORER.name, WORKER.name].includes(looseName(name))) throw problem(`"${name}" is a built-in agent`);
   if (steps !== undefined && !/^[1-9]\d*$/.test(steps)) throw problem(`max-steps must be a whole number above 0`);
   return {

@@ -32,8 +32,10 @@ export type Extras = (child: Member) => Stage & { toolGroups?(): ToolGroup[]; af
 
 export interface Host {
   openChild(parent: Member, spec: AgentSpec, options: { resume?: string; extras?: Extras }): Promise<Member>;
+  /** Whether the gate lets it read a file. */
+  readable(member: Member, path: string): boolean;
   /** How to start a command that the user gave: it needs no approval, but is confined like any other. */
-  launch(member: Member, argv: string[]): Promise<ReturnType<Permit["launch"]>>;
+  launch(member: Member, argv: string[]): ReturnType<Permit["launch"]>;
 }
 
 export const nameOf = (member: Member): string => member.parts.spec.name;

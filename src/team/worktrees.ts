@@ -5,6 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { makePrivateDirectory } from "../system/files.ts";
 import { displayPath } from "../system/paths.ts";
+import { plural } from "../system/text.ts";
 import { defineTool, type Tool } from "../tools/tool.ts";
 import { requireGit, Worktree } from "../workspace/worktree.ts";
 import type { Member } from "./member.ts";
@@ -44,13 +45,13 @@ export function worktreeTools(self: Member, roster: Records<Teammate>): Tool[] {
         throw new AgentError("usage", `The worktree ${name} exists already.`);
       return gitWorktree("add", name);
     },
-    async run({ name }, { signal }) {
+    async run({ name }, { signal, permit }) {
       const tree = worktreeNamed(settings, name);
       const ignoreFile = join(folderOf(settings), ".gitignore");
       makePrivateDirectory(folderOf(settings));
       if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, "*\n", { flag: "wx" });
-      const leftOut = await tree.create(signal, `agent/${name}`);
-      return `Created ${shown(tree.path)}.${leftOut.length > 0 ? ` Ignored and too large to copy: ${leftOut.join(", ")}` : ""}`;
+      const leftOut = await tree.create(signal, (path) => permit.readable(path), `agent/${name}`);
+      return `Created ${shown(tree.path)}.${leftOut.length > 0 ? ` It lacks ${plural(leftOut.length, "large or protected path")}.` : ""}`;
     },
   });
 

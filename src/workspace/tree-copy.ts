@@ -81,7 +81,12 @@ function linkPackages(from: string, to: string): void {
 }
 
 /** Links dependencies, and copies the rest, so that no build writes to the project. Returns what was too large. */
-export function copyIgnored(from: string, to: string, listed: readonly string[]): string[] {
+export function copyIgnored(
+  from: string,
+  to: string,
+  listed: readonly string[],
+  copy: (path: string) => void,
+): string[] {
   const leftOut: string[] = [];
   let room = MOST_IGNORED_BYTES;
   for (const path of listed) {
@@ -99,7 +104,7 @@ export function copyIgnored(from: string, to: string, listed: readonly string[])
     if (left < 0) leftOut.push(path);
     else {
       room = left;
-      for (const file of files) copyEntry(join(from, file), join(to, file));
+      for (const file of files) copy(file);
     }
   }
   return leftOut;

@@ -124,9 +124,16 @@ export class Worktree {
     if (head) await this.#git(this.path, "read-tree", head);
   }
 
-  /** Returns the ignored paths that were too large to copy. */
-  async create(signal: AbortSignal, branch?: string): Promise<string[]> {
+  /** Returns the paths that it lacks: ignored ones that are too large, and those that `readable` guards only where they are. */
+  async create(signal: AbortSignal, readable: (path: string) => boolean, branch?: string): Promise<string[]> {
     const { root } = this.#settings;
+    const leftOut: string[] = [];
+    const copy = (path: string): string | undefined => {
+      const [from, to] = [join(root, path), join(this.path, path)];
+      if (readable(from) || !readable(to) || statOf(from)?.isSymbolicLink()) return copyEntry(from, to);
+      leftOut.push(path);
+      return undefined;
+    };
     const [revision, files, status, ignored] = await Promise.all([
       this.#tryGit(root, ["rev-parse", "--quiet", "--verify", "HEAD"]),
       this.#files(root),
@@ -137,18 +144,20 @@ export class Worktree {
     await this.#attach(head, branch);
     const origin: Origin = { version: VERSION, created: 0, head, branch: head && branch, signatures: [], ignored };
     try {
+      fs.rmSync(this.#notes, { recursive: true, force: true });
       const uncommitted = new Set(status.map((line) => line.slice("XY ".length)));
       const pacer = new Pacer(signal);
       for (const path of files) {
         if (pacer.due) await pacer.rest();
-        const signature = copyEntry(join(root, path), join(this.path, path));
-        if (signature) origin.signatures.push([path, signature]);
+        const signature = copy(path);
+        if (!signature) continue;
+        origin.signatures.push([path, signature]);
         if (uncommitted.has(path)) copyEntry(join(root, path), join(this.#notes, "files", path));
       }
-      const leftOut = copyIgnored(root, this.path, ignored);
+      const tooLarge = copyIgnored(root, this.path, ignored, copy);
       fs.mkdirSync(this.cwd, { recursive: true });
       writeAtomically(join(this.#notes, "origin.json"), JSON.stringify({ ...origin, created: Date.now() }));
-      return leftOut;
+      return [...tooLarge, ...leftOut];
     } catch (error) {
       await this.#remove(origin.branch);
       throw error;
@@ -197,7 +206,8 @@ export class Worktree {
       const projectMoved = signatureOf(statOf(target)) !== signatures.get(path);
       const [before, after] = [readEntry(target), readEntry(source)];
       if (sameEntry(before, after) || (projectMoved && looksUntouched)) continue;
-      const merged = projectMoved && before && after ? await this.#mergeText(path, origin, before, after) : undefined;
+      const bothEdited = projectMoved && signatures.has(path) && before && after;
+      const merged = bothEdited ? await this.#mergeText(path, origin, before, after) : undefined;
       if (projectMoved && !merged) merge.conflicts.push(path);
       else if (!merged || !sameEntry(before, merged))
         merge.changes.push({ path: target, before, after: merged ?? after });

@@ -38,7 +38,7 @@ describe("delegate", () => {
     const header =
       "name: Checker\r\ndescription: Checks: all\r\nmodel: openai-compatible/x\r\ntools: Read, MultiEdit\r\nmax-steps: 1";
     await using box = new Box({
-      ".claude/agents/c.md": `\ufeff---\r\n${header}\r\n---\r\nYou check.`,
+      ".agents/c.md": `\ufeff---\r\n${header}\r\n---\r\nYou check.`,
       ".agent/agents/explorer.md": "Write.",
     });
     const listing = await box.agent(["agents", "--json"]);
@@ -194,7 +194,7 @@ describe("teams", () => {
         ],
         ANN: [edit("5", "ann")],
       });
-      const { code, tools, result } = await box.run(["ROOT", "--mode", "free"]);
+      const { code, tools, result } = await box.run(["ROOT", "--allow", "bash(git worktree *)"]);
       const removals = tools.filter(({ name }) => name === "worktree_remove");
       expect(removals.map(({ output }) => output)).toEqual([
         expect.stringContaining("unmerged work: a."),

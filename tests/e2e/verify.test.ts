@@ -191,6 +191,24 @@ describe("--attempts", () => {
     expect([box.sh(GIT_STATE), leftovers(box)]).toEqual([before, []]);
   });
 
+  test.each(["accept-edits", "auto"])("works within the gate in %s, and a copy gets round no rule", async (mode) => {
+    await using box = repository({ "private/key": "hidden-words" });
+    box.configure(`[[rules]]\ntool = "read"\npattern = "${box.path("private")}/**"\nverdict = "deny"`);
+    const work = calls(call("read", { path: "private/key" }), write("new", "1"));
+    box.model.play({ respond: ({ texts }) => (texts.join().includes("Created") ? say("Done.") : work) });
+    const { code, result, stdout } = await box.run([
+      "go",
+      "--attempts",
+      "2",
+      "--verify",
+      "git status -s new && ls new",
+      "--mode",
+      mode,
+    ]);
+    expect([code, result.files, box.read("private/key")]).toEqual([0, ["new"], "hidden-words"]);
+    expect(stdout).not.toContain("hidden-words");
+  });
+
   test("says what it lacks before anything is sent", async () => {
     await using box = new Box();
     expect((await box.run(["go", "--attempts", "2"])).result.error.message).toContain("--verify");

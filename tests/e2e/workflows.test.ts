@@ -107,6 +107,16 @@ test("after a kill, finished steps are not repeated and a running one carries on
   expect(after.SUM[0]!.last).toMatch(/quick-result[^]*slow-result/);
 });
 
+test("steps that ran side by side are one change to undo, and --verify has its say", async () => {
+  await using box = new Box(
+    saved({ id: "a", run: "until test -e b; do sleep 0.01; done; sleep 0.2; touch a" }, { id: "b", run: "touch b" }),
+  );
+  const { result } = await box.run(["/workflow w", "--verify", "ls a b", ...FREE]);
+  expect([result.files, result.verification.passed]).toEqual([["a", "b"], true]);
+  await box.agent(["undo"]);
+  expect(box.sh("ls")).toBe("");
+});
+
 test("pause lets running steps finish, and stop does not", async () => {
   await using box = new Box(saved({ id: "a", prompt: "FIRST" }, { id: "b", needs: ["a"], prompt: "SECOND" }));
   const { session, next } = await box.open();

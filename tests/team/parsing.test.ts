@@ -51,5 +51,7 @@ test("tests are told from other files", () => {
     "test.js",
     "tests/a",
   ];
-  expect(testsAmong([...tests, "latest.ts", "src/contest/a.py", "inspect.js"], "sh ./check.sh")).toEqual(tests);
+  expect(
+    testsAmong([...tests, "latest.ts", "src/contest/a.py", "inspect.js"], "sh ./check.sh && node inspect.js"),
+  ).toEqual(tests);
 });

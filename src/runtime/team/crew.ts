@@ -1,7 +1,7 @@
 /** Gives the team code what it needs of the runtime. This is loaded with the first child or check. */
 import { Crew } from "../../team/crew.ts";
 import type { Host } from "../../team/member.ts";
-import { childEnvironment } from "../../policy/environment.ts";
+import { gateOf, trustedLaunch } from "../authorize.ts";
 import { openChild } from "../open.ts";
 import type { Session } from "../session.ts";
 
@@ -14,7 +14,8 @@ const host: Host = {
     const features = [...(extras ? [extras] : []), ...session.root.parts.features];
     return openChild(session, spec, { resume, features });
   },
-  launch: async (member, argv) => ({ argv, env: childEnvironment(member.settings) }),
+  readable: (member, path) => gateOf(member as Session).readable(path, (member as Session).mode),
+  launch: (member, argv) => trustedLaunch(member as Session)(argv),
 };
 
 export function crewOf({ root }: Session): Crew {

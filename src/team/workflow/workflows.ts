@@ -1,5 +1,5 @@
 /** The ways into a workflow: the `/workflow` command and the `run_workflow` tool. */
-import { record } from "../../engine/machine.ts";
+
 import type { Turn } from "../../engine/turn.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { userMessage } from "../../protocol/messages.ts";
@@ -57,9 +57,8 @@ export class Workflows {
 
   halt(action: "pause" | "stop"): void {
     if (!this.#running) throw new AgentError("not_found", "No workflow is running.");
-    if (action === "stop") return this.#crew.root.turns.current?.abort();
-    this.#running.pause();
-    this.#crew.root.notice("The workflow pauses once its running steps have finished.", "info");
+    if (action === "pause") this.#running.pause();
+    else this.#crew.root.turns.current?.abort();
   }
 
   /** Returns its output and its report, and what to throw if it failed or was stopped. */
@@ -92,7 +91,7 @@ export class Workflows {
     const prompt = `/workflow ${argument}`;
     await root.turns.ready(turn, prompt);
     const resumed = plan ? undefined : await WorkflowRun.resume(this.#crew, turn);
-    await record(root, userMessage(prompt, "prompt"));
+    await root.strand.addMessage(userMessage(root.redactor.text(prompt), "prompt"));
     const { text, error } = await this.#see(turn, resumed ?? (await WorkflowRun.begin(this.#crew, turn, plan!)));
     await recordAnswer(root, turn, text);
     if (turn.report.workflow?.status === "passed") await conclude(root, turn);
