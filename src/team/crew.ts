@@ -27,6 +27,13 @@ export interface Job {
   tentative?: boolean;
 }
 
+/** Plan mode alone would let through what the user's rules allow. */
+const readOnly: Extras = () => ({
+  beforeTool(_turn, _call, permit) {
+    if (!permit.readOnly) throw new AgentError("usage", "Refused: this agent only reads.");
+  },
+});
+
 function depthOf(member: Member): number {
   return member.parent ? depthOf(member.parent) + 1 : 0;
 }
@@ -74,7 +81,8 @@ export class Crew {
   }
 
   async #see(parent: Member, parentTurn: Turn, job: Job, signal: AbortSignal): Promise<TurnResult> {
-    const child = await this.host.openChild(parent, job.spec, job);
+    const extras = [job.extras ?? [], job.spec.mode === "plan" ? readOnly : []].flat();
+    const child = await this.host.openChild(parent, job.spec, { resume: job.resume, extras });
     let files: ReadonlySet<string> = new Set();
     try {
       const result = await child.turns.run(async (turn) => {

@@ -2,7 +2,7 @@
 import { outputLimit } from "../context/budget.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { textOf, userMessage } from "../protocol/messages.ts";
-import { clip } from "../system/text.ts";
+
 import type { Member } from "./member.ts";
 import { Records } from "./records.ts";
 
@@ -37,22 +37,21 @@ export class Mailboxes {
     this.#records = new Records(root.strand, "mail");
   }
 
-  has(id: string): boolean {
-    return this.#records.get(id) !== undefined;
-  }
-
   unread(name: string): Mail[] {
     return this.#records.all().filter(({ to }) => to === name);
   }
 
-  /** Queues the write at once, so that it lands before any that is asked for later. */
+  /** Queues the write at once, so that it lands before any that is asked for later. It wakes nobody. */
+  store(mail: Mail): Promise<void> {
+    return this.#records.set(mail.id, mail);
+  }
+
   async post(mail: Mail): Promise<void> {
-    const { id, from, to, kind } = mail;
-    if (kind !== "result") this.#checkRoom(mail);
-    const text = this.#root.redactor.text(clip(mail.text, MOST_CHARACTERS));
-    await this.#records.set(id, { ...mail, text });
+    this.#checkRoom(mail);
+    const text = this.#root.redactor.text(mail.text);
+    await this.store({ ...mail, text });
     this.wake();
-    if (kind !== "result") await this.#root.emit({ type: "mail", from, to, text });
+    await this.#root.emit({ type: "mail", from: mail.from, to: mail.to, text });
   }
 
   #checkRoom({ to, text }: Mail): void {

@@ -31,7 +31,7 @@ export interface Member extends Agent {
 export type Extras = (child: Member) => Stage & { toolGroups?(): ToolGroup[]; afterTurn?(): Promise<void> };
 
 export interface Host {
-  openChild(parent: Member, spec: AgentSpec, options: { resume?: string; extras?: Extras }): Promise<Member>;
+  openChild(parent: Member, spec: AgentSpec, options: { resume?: string; extras: Extras[] }): Promise<Member>;
   /** Whether the gate lets it read a file. */
   readable(member: Member, path: string): boolean;
   /** How to start a command that the user gave: it needs no approval, but is confined like any other. */

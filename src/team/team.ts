@@ -105,8 +105,7 @@ export class Team {
     const { name } = this.#ownChild(parent, recipient);
     if (!this.#live.has(name)) this.crew.checkRoom(parent);
     await this.send(parent, name, task, "task");
-    if (!this.#live.has(name))
-      await this.#start(parent, { ...this.find(name), status: "running", resultId: newMailId() });
+    if (!this.#live.has(name)) await this.#restart(parent, name);
   }
 
   /** False if it was not running. */
@@ -115,6 +114,10 @@ export class Team {
     live?.stop.abort(new AgentError("interrupted", "Its parent interrupted it."));
     await live?.ended;
     return live !== undefined;
+  }
+
+  #restart(parent: Member, name: string): Promise<void> {
+    return this.#start(parent, { ...this.find(name), status: "running", resultId: newMailId() });
   }
 
   async #start(parent: Member, mate: Teammate): Promise<void> {
@@ -138,15 +141,17 @@ export class Team {
       },
     );
     const mate = this.find(name);
-    const text = output.length > RESULT_LENGTH ? `${clip(output, RESULT_LENGTH)}\n[agent_output has the rest]` : output;
+    const rest = output.length > RESULT_LENGTH ? "\n[agent_output has the rest]" : "";
+    const text =
+      clip(output, RESULT_LENGTH) + rest + (status === "interrupted" ? "\n[followup_task starts it again]" : "");
     // Both writes are queued together, the mail first, so that no result is ever lost or read without the other.
     await Promise.all([
-      this.mail.post({ id: mate.resultId, from: name, to: mate.parent, kind: "result", text }),
+      this.mail.store({ id: mate.resultId, from: name, to: mate.parent, kind: "result", text }),
       this.roster.set(name, { ...mate, status, output }),
     ]);
     const lateTask = status === "done" && !signal.aborted && this.mail.unread(name).some(({ kind }) => kind === "task");
-    if (lateTask) return this.#start(parent, { ...this.find(name), status: "running", resultId: newMailId() });
-    this.#live.delete(name);
+    if (lateTask) await this.#restart(parent, name);
+    else this.#live.delete(name);
     this.mail.wake();
   }
 

@@ -9,14 +9,14 @@ const spawn = (name: string, task: string, more = {}) => call("spawn_agent", { n
 const once = (ready: () => unknown, step: ReturnType<typeof say>) => () => until(ready).then(() => step);
 
 describe("delegate", () => {
-  test("explorers run side by side and only read, whatever the mode", async () => {
+  test("explorers run side by side and only read, whatever the mode and the rules", async () => {
     await using box = new Box({ "a.txt": "alpha" });
     const seen: any = cast(box, {
       ROOT: [calls(call("delegate", { task: "ONE" }), call("delegate", { task: "TWO" }))],
       ONE: [once(() => seen.TWO.length, call("read", { path: "a.txt" })), say("It says alpha.")],
       TWO: [once(() => seen.ONE.length, calls(write("b", "x"), call("bash", { command: "touch b" }))), say("Cannot.")],
     });
-    const { code, result, tools, of } = await box.run(["ROOT", "--mode", "free"]);
+    const { code, result, tools, of } = await box.run(["ROOT", "--mode", "free", "--allow", "bash"]);
     expect([code, existsSync(box.path("b")), of("result").length]).toEqual([0, false, 1]);
     expect(tools.filter((tool) => !tool.agent).map((tool) => tool.output)).toEqual(["It says alpha.", "Cannot."]);
     expect(result.usage.input).toBe(of("usage").reduce((sum, usage) => sum + usage.input, 0));
@@ -194,7 +194,7 @@ describe("teams", () => {
         ],
         ANN: [edit("5", "ann")],
       });
-      const { code, tools, result } = await box.run(["ROOT", "--allow", "bash(git worktree *)"]);
+      const { code, tools, result } = await box.run(["ROOT", "--allow", "worktree_*"]);
       const removals = tools.filter(({ name }) => name === "worktree_remove");
       expect(removals.map(({ output }) => output)).toEqual([
         expect.stringContaining("unmerged work: a."),

@@ -11,7 +11,7 @@ const host: Host = {
   openChild(parent, spec, { resume, extras }) {
     const session = parent as Session;
     // The root's features, since a parent's own extras are not its children's.
-    const features = [...(extras ? [extras] : []), ...session.root.parts.features];
+    const features = [...extras, ...session.root.parts.features];
     return openChild(session, spec, { resume, features });
   },
   readable: (member, path) => gateOf(member as Session).readable(path, (member as Session).mode),
