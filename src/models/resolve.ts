@@ -124,7 +124,7 @@ export async function resolveProfile(settings: Settings, choice: Choice, notice:
     const { id, window } = profile.info;
     notice(`The context window of ${id} is not known, and ${window} tokens is a guess. Set ${windowSetting(profile)}.`);
   };
-  if (provider.isServer && (guessed || provider.row?.local || profile.wire === "ollama")) {
+  if (provider.isServer && (guessed || isNearby(profile) || profile.wire === "ollama")) {
     profile.askServer = async () => {
       if (!(await learnFromServer(settings, profile, effort, notice))) return;
       profile.askServer = undefined;

@@ -37,6 +37,7 @@ const MODEL_LIST = v.object({
   }),
 });
 const LLAMA_PROPERTIES = v.object({
+  chat_template_caps: maybe(v.object({ supports_tools: maybe(v.boolean()) })),
   n_ctx: tokens,
   default_generation_settings: maybe(v.object({ n_ctx: tokens })),
   modalities: maybe(v.object({ vision: maybe(v.boolean()), audio: maybe(v.boolean()) })),
@@ -94,8 +95,12 @@ export class Server {
     const [listed = [], llama] = await Promise.all([this.#listed(), this.#ask(`${this.root}/props`, LLAMA_PROPERTIES)]);
     const model = listed.find((one) => one.name === name) ?? (listed.length === 1 ? listed[0] : undefined);
     const context = llama?.default_generation_settings?.n_ctx ?? llama?.n_ctx ?? model?.window;
-    if (llama?.modalities)
-      return { context, modalities: modalitiesOf(llama.modalities.vision, llama.modalities.audio) };
+    if (llama && context) {
+      const modalities = llama.modalities && modalitiesOf(llama.modalities.vision, llama.modalities.audio);
+      // It accepts tools that its template has no place for, and the model never sees them.
+      const tools = llama.chat_template_caps?.supports_tools === false ? "prompt" : undefined;
+      return { context, modalities, tools, thinking: "template" };
+    }
     if (context || listed.length === 0) return { context };
     // Ollama's imitation of Chat cannot set the window, and drops what does not fit without a word.
     const ollama = this.#endpoint.wire === "openai-chat" && model?.owner === "library";

@@ -6,10 +6,7 @@ import { isReplayed, toExchange } from "./history.ts";
 import { withCallsInText, withToolsInPrompt } from "./prompt-tools.ts";
 import { toJson, type Wire } from "./wire.ts";
 
-interface Encoded {
-  messages: readonly Message[];
-  json: string;
-}
+const FIRST_CAPACITY = 64 * 1024;
 
 /** Tables are merged, so that an extra can add to `options` or `generationConfig`. Our own values stand. */
 function withExtras(fields: object, extras: Record<string, unknown> = {}): object {
@@ -21,11 +18,55 @@ function withExtras(fields: object, extras: Record<string, unknown> = {}): objec
   return merged;
 }
 
-/** Writes request bodies. Each exchange is encoded once, so a step costs little more than a copy of the history. */
+/** The bytes of one conversation's requests. All before the newest exchange is written once and kept. */
+class Body {
+  /** The messages that are kept. */
+  readonly messages: Message[] = [];
+  /** The fields that follow the list, and the output limit in them. */
+  ending = { json: "", maxOutput: -1 };
+  readonly #basis: Pick<ModelRequest, "system" | "tools" | "cacheKey">;
+  #bytes = Buffer.allocUnsafe(FIRST_CAPACITY);
+  #kept = 0;
+
+  constructor({ system, tools, cacheKey }: ModelRequest) {
+    this.#basis = { system, tools, cacheKey };
+  }
+
+  isContinuedBy({ system, tools, cacheKey, messages }: ModelRequest): boolean {
+    const basis = this.#basis;
+    if (system !== basis.system || tools !== basis.tools || cacheKey !== basis.cacheKey) return false;
+    const next = messages[this.messages.length];
+    if (this.messages.length > 0 && (next?.role !== "assistant" || !isReplayed(next))) return false;
+    return this.messages.every((message, index) => message === messages[index]);
+  }
+
+  keep(json: string): void {
+    this.#kept = this.#write(this.#kept, json);
+  }
+
+  /** Good until the next call. */
+  finish(newest: string): Uint8Array {
+    const length = this.#write(this.#write(this.#kept, newest), this.ending.json);
+    return this.#bytes.subarray(0, length);
+  }
+
+  #write(offset: number, text: string): number {
+    const end = offset + Buffer.byteLength(text);
+    if (end > this.#bytes.length) {
+      const larger = Buffer.allocUnsafe(end * 2);
+      this.#bytes.copy(larger, 0, 0, offset);
+      this.#bytes = larger;
+    }
+    this.#bytes.write(text, offset);
+    return end;
+  }
+}
+
+/** Writes request bodies, in time and garbage that do not grow with the history. */
 export class Encoder {
   readonly #profile: Profile;
-  /** By the first message of the exchange. */
-  #encoded = new WeakMap<Message, Encoded>();
+  /** By the first message of the conversation: child agents share a model. */
+  #bodies = new WeakMap<object, Body>();
   readonly #unsigned = new WeakSet<Message>();
 
   constructor(profile: Profile) {
@@ -34,7 +75,7 @@ export class Encoder {
 
   /** For when the profile has changed. */
   forget(): void {
-    this.#encoded = new WeakMap();
+    this.#bodies = new WeakMap();
   }
 
   /** Stops sending the reasoning of these messages. False if none of it was being sent. */
@@ -44,24 +85,39 @@ export class Encoder {
     return signed.length > 0;
   }
 
-  body(wire: Wire, asked: ModelRequest): string {
-    const request = this.#profile.options.tools === "prompt" ? withToolsInPrompt(asked) : asked;
-    const { messages, system } = request;
-    const opening = system ? wire.opening?.(system, this.#profile) : undefined;
-    const items = opening ? [toJson(opening)] : [];
-    let start = 0;
-    for (let index = 0; index < messages.length; index++) {
+  /** The bytes are reused by the conversation's next request. */
+  body(wire: Wire, request: ModelRequest): Uint8Array {
+    const { messages, maxOutput } = request;
+    const key = messages[0] ?? request;
+    const known = this.#bodies.get(key);
+    const body = known?.isContinuedBy(request) ? known : this.#begin(wire, request);
+    this.#bodies.set(key, body);
+
+    for (let index = body.messages.length + 1; index < messages.length; index++) {
       const message = messages[index]!;
       if (message.role !== "assistant" || !isReplayed(message)) continue;
-      items.push(index === 0 ? this.#encode(wire, [], false) : this.#cached(wire, messages, start, index));
-      start = index;
+      const exchange = messages.slice(body.messages.length, index);
+      body.keep(`${this.#encode(wire, exchange, false)},`);
+      body.messages.push(...exchange);
     }
-    items.push(this.#encode(wire, messages.slice(start), true));
+    if (body.ending.maxOutput !== maxOutput) {
+      const fields = withExtras(wire.fields(this.#adapted(request), this.#profile), this.#profile.options.body);
+      body.ending = { json: `],${toJson(fields).slice(1)}`, maxOutput };
+    }
+    return body.finish(this.#encode(wire, messages.slice(body.messages.length), true));
+  }
 
-    const fields = toJson(withExtras(wire.fields(request, this.#profile), this.#profile.options.body));
-    items[0] = `${fields.slice(0, -1)},"${wire.listField}":[${items[0]}`;
-    items[items.length - 1] += "]}";
-    return items.join(",");
+  #adapted(request: ModelRequest): ModelRequest {
+    return this.#profile.options.tools === "prompt" ? withToolsInPrompt(request) : request;
+  }
+
+  #begin(wire: Wire, request: ModelRequest): Body {
+    const body = new Body(request);
+    const { system, messages } = this.#adapted(request);
+    body.keep(`{"${wire.listField}":[`);
+    if (system && wire.opening) body.keep(`${toJson(wire.opening(system, this.#profile))},`);
+    if (messages[0]?.role === "assistant" && isReplayed(messages[0])) body.keep(`${this.#encode(wire, [], false)},`);
+    return body;
   }
 
   #isSigned(message: Message | undefined): boolean {
@@ -69,25 +125,9 @@ export class Encoder {
     return !this.#unsigned.has(message) && message.content.some((part) => part.replay);
   }
 
-  #cached(wire: Wire, all: readonly Message[], start: number, end: number): string {
-    const known = this.#encoded.get(all[start]!);
-    if (known?.messages.length === end - start && known.messages.every((old, at) => old === all[start + at])) {
-      return known.json;
-    }
-    const messages = all.slice(start, end);
-    const json = this.#encode(wire, messages, false);
-    this.#encoded.set(all[start]!, { messages, json });
-    return json;
-  }
-
   #encode(wire: Wire, messages: readonly Message[], newest: boolean): string {
     const exchange = toExchange(messages, wire, this.#profile, this.#isSigned(messages[0]));
-    return toJson(
-      wire.items(
-        this.#profile.options.tools === "prompt" ? withCallsInText(exchange) : exchange,
-        this.#profile,
-        newest,
-      ),
-    ).slice(1, -1);
+    const adapted = this.#profile.options.tools === "prompt" ? withCallsInText(exchange) : exchange;
+    return toJson(wire.items(adapted, this.#profile, newest)).slice(1, -1);
   }
 }

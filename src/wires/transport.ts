@@ -4,12 +4,14 @@ import type { ModelRequest } from "../models/model.ts";
 import { endpointHeaders, type Profile } from "../models/profile.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import { httpRequest, readStart } from "../system/http.ts";
+import { within } from "../system/time.ts";
 import type { Draft } from "./draft.ts";
 import { httpFailure } from "./errors.ts";
 import { ReplyStream } from "./stream.ts";
 import type { Wire } from "./wire.ts";
 
 const LONGEST_ERROR_BYTES = 64 * 1024;
+const LAST_BYTES_MS = 50;
 
 /** Aborts when the caller does, or when the server has been silent for too long. */
 class Watchdog {
@@ -51,7 +53,7 @@ export interface Transfer {
   wire: Wire;
   profile: Profile;
   request: ModelRequest;
-  body: string;
+  body: Uint8Array;
   draft: Draft;
 }
 
@@ -92,6 +94,12 @@ async function readReply(response: Response, { wire, draft, request }: Transfer,
       watchdog.start(draft.parts.length > 0 ? "idle_timeout" : "first_token_timeout");
     }
     stream.end();
+    // Cancelling before the body's last bytes would close the connection, and cost the next step a handshake.
+    if (draft.closed)
+      await within(
+        LAST_BYTES_MS,
+        reader.read().catch(() => {}),
+      );
   } finally {
     void reader.cancel().catch(() => {});
   }

@@ -59,6 +59,14 @@ test("a server that names no window gets a small one, said to be a guess", async
   ]);
 });
 
+test("tools go in the prompt where llama.cpp's template would drop them", async () => {
+  await using box = boxWith({ "/props": { n_ctx: 8192, chat_template_caps: { supports_tools: false } } });
+  await (await connect(box, "own/m", { providers: { own: { base_url: box.model.url, context: 99_999 } } })).ask();
+  expect(box.bodies()).toMatchObject([
+    { max_tokens: 8192, messages: [{ content: expect.stringContaining("<tools>") }, {}] },
+  ]);
+});
+
 describe("Ollama", () => {
   test.each([
     ["its small default", { "/api/show": show(), "/api/ps": loaded(4096) }, undefined, 16_384],

@@ -83,7 +83,7 @@ describe.skipIf(missing)("recorded traffic", () => {
   });
 
   const followed = streams.filter((name) => existsSync(join(FOLDER, `${name}.next-request.json`)));
-  test.each(followed)("%s is followed up as the provider accepted", (name) => {
+  test.each(followed)("%s is followed up as the provider accepted", async (name) => {
     const { reply } = replay(name, [readFileSync(join(FOLDER, `${name}.sse`))]);
     for (const [index, call] of callsOf(reply).entries()) call.id ||= `made-up-${index}`;
     const messages = [prompt("Go."), reply, ...callsOf(reply).map((call) => result(call))];
@@ -92,9 +92,9 @@ describe.skipIf(missing)("recorded traffic", () => {
       info: { id: "own/m", modalities: [] },
       options: {},
     };
-    const ours = JSON.parse(
+    const ours = await new Response(
       new Encoder(profile).body(wireOf(name), { system: "", tools: TOOLS, messages, maxOutput: 99 } as any),
-    );
+    ).json();
     const theirs = json(`${name}.next-request.json`);
 
     expect(pairing(ours)).toEqual(pairing(theirs).slice(-2 * callsOf(reply).length));

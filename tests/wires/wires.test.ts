@@ -223,6 +223,25 @@ describe("time limits", () => {
   });
 });
 
+test("one connection serves step after step, though the body ends a little after the reply", async () => {
+  const ports = new Set();
+  await using server = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    async fetch(request, self) {
+      if (!(await request.text())) return new Response(null, { status: 404 });
+      ports.add(self.requestIP(request)!.port);
+      return new Response(async function* () {
+        yield sse("[DONE]");
+        await Bun.sleep(1);
+      } as any);
+    },
+  });
+  const { ask } = await onWire(box, "openai-chat", { base_url: server.url.href });
+  for (let step = 0; step < 20; step++) await ask();
+  expect(ports.size).toBeLessThan(10);
+});
+
 test("a redirect is not followed with the key", async () => {
   box.script(httpError(307, "", { location: `${box.model.url}/elsewhere/v1/messages` }));
   await expect((await connect(box, "anthropic/claude-sonnet-4-6")).ask()).rejects.toThrow("redirects to");
