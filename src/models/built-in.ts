@@ -21,7 +21,6 @@ const local = (base_url: string | undefined, key: string): ProviderRow => {
 };
 
 const BOUND_THINKING: ModelOptions = { thinking: "adaptive", thinking_binding: true, always_thinks: true };
-const UNBOUND_THINKING: ModelOptions = { thinking_binding: false, always_thinks: false };
 const ALWAYS_THINKS: ModelOptions = { always_thinks: true };
 const GLM: ProviderRow = { thinking: "adaptive", models: { "glm-5.3*": ALWAYS_THINKS } };
 
@@ -29,7 +28,7 @@ export const BUILT_IN: Readonly<Record<string, ProviderRow>> = {
   anthropic: {
     wire: "anthropic-messages",
     base_url: "https://api.anthropic.com",
-    keys: ["ANTHROPIC_API_KEY"],
+    keys: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
     default_model: "claude-sonnet-4-6",
     models: {
       "claude-opus-4-5*": { thinking: "budget" },
@@ -37,7 +36,7 @@ export const BUILT_IN: Readonly<Record<string, ProviderRow>> = {
       "claude-sonnet-5-*": BOUND_THINKING,
       "claude-haiku-5-*": { thinking: "adaptive", thinking_binding: true },
       "claude-fable-*": BOUND_THINKING,
-      "claude-fable-5": { ...UNBOUND_THINKING, always_thinks: true },
+      "claude-fable-5": { thinking_binding: false },
     },
   },
   openai: {

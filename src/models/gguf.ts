@@ -65,6 +65,10 @@ export class GgufServer {
     return this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
+  get exited(): Promise<unknown> {
+    return this.#child.exited;
+  }
+
   stop(): Promise<void> {
     return terminate(this.#child);
   }

@@ -13,6 +13,7 @@ export interface Surveyed {
   served: ServedModel[];
 }
 
+const MOST_DESCRIBED = 30;
 const KINDS = ["server", "built-in", "catalog"];
 
 function tryEndpoint(settings: Settings, provider: Provider): Endpoint | undefined {
@@ -83,9 +84,21 @@ function listingsOf({ provider, listing, served }: Surveyed): ModelListing[] {
   });
 }
 
+/** Ollama, LM Studio and some builds of llama.cpp name a window only when they are asked about one model. */
+async function fillInWindows(settings: Settings, { provider, served }: Surveyed): Promise<void> {
+  const unknown = served.filter(({ window }) => window === undefined);
+  const endpoint = tryEndpoint(settings, provider);
+  if (!endpoint || unknown.length > MOST_DESCRIBED) return;
+  const server = new Server(settings, endpoint);
+  await Promise.all(
+    unknown.map(async (model) => (model.window = (await server.describe(model.name, undefined)).context)),
+  );
+}
+
 export async function listModels(settings: Settings, query = "", all = false): Promise<ModelListing[]> {
   const words = query.toLowerCase().split(/\s+/);
   const providers = (await survey(settings)).filter((surveyed) => all || isOffered(surveyed));
+  await Promise.all(providers.filter(isOffered).map((surveyed) => fillInWindows(settings, surveyed)));
   return providers
     .flatMap(listingsOf)
     .filter(({ selector }) => words.every((word) => selector.toLowerCase().includes(word)));

@@ -22,7 +22,7 @@ export interface Endpoint {
   /** The variable that holds the key, or would. */
   keyVariable: string | undefined;
   keyHeader: string | undefined;
-  headers: Record<string, string> | undefined;
+  headers: Record<string, string>;
 }
 
 /** All that a wire needs to know of one model. What a server teaches us about itself is written back here. */
@@ -41,7 +41,7 @@ export interface Profile extends Endpoint {
 
 const KEY_HEADERS: Partial<Record<WireName, string>> = { "anthropic-messages": "x-api-key", gemini: "x-goog-api-key" };
 
-export function endpointHeaders({ wire, key, keyHeader, headers = {} }: Endpoint): Record<string, string> {
+export function endpointHeaders({ wire, key, keyHeader, headers }: Endpoint): Record<string, string> {
   const all: Record<string, string> = { "content-type": "application/json" };
   const name = (keyHeader ?? KEY_HEADERS[wire] ?? "authorization").toLowerCase();
   if (key) all[name] = name === "authorization" ? `Bearer ${key}` : key;

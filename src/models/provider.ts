@@ -57,20 +57,19 @@ export function findProvider({ config, env, dirs }: Settings, typed: string): Pr
   return { name, row, catalog, configured, override, keyVariable, key, lacksKey, isServer: !catalog };
 }
 
-/** Takes an address with or without its scheme, its version or the path of the call. */
-function parseAddress(
-  address: string,
-  wire: WireName,
-  typedByUser: boolean,
-): Pick<Endpoint, "baseUrl" | "query"> | undefined {
-  const url = URL.parse(address.includes("://") ? address : `http://${address}`);
-  if (!url || !/^https?:$/.test(url.protocol)) return undefined;
+/** Takes an address with or without its version or the path of the call. */
+function baseOf(url: URL, wire: WireName, typedByUser: boolean): string {
   let path = url.pathname.replace(/(?:\/(?:chat\/completions|responses|messages|api\/chat))?\/*$/, "");
   if (wire === "anthropic-messages") path = path.replace(/\/v1$/, "");
   else if (wire === "ollama") path = path.replace(/\/(?:v1|api)$/, "");
   else if (wire === "gemini") path += /\/v1\w*(?:\/|$)/.test(path) ? "" : "/v1beta";
   else if (typedByUser) path ||= url.hostname.endsWith(".azure.com") ? "/openai/v1" : "/v1";
-  return { baseUrl: url.origin + path, query: url.search };
+  return url.origin + path;
+}
+
+function loginHeader({ username, password }: URL): Record<string, string> {
+  if (!username) return {};
+  return { authorization: `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toBase64()}` };
 }
 
 export interface Route {
@@ -93,8 +92,13 @@ export function endpointOf({ env }: Settings, provider: Provider, route: Route =
     if (!env[variable]) throw new AgentError("config", `The address of ${vendor} needs ${variable}, which is not set.`);
     return env[variable];
   });
-  const parsed = parseAddress(address, wire, Boolean(override ?? configured?.base_url));
-  if (!parsed) throw new AgentError("config", `The address of ${vendor} is not an http or https URL. ${advice}`);
-  const keyHeader = configured?.key_header ?? row?.key_header;
-  return { vendor, wire, ...parsed, key, keyVariable, keyHeader, headers: configured?.headers };
+  const url = URL.parse(address.includes("://") ? address : `http://${address}`);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new AgentError("config", `The address of ${vendor} is not an http or https URL. ${advice}`);
+  }
+  const baseUrl = baseOf(url, wire, Boolean(override ?? configured?.base_url));
+  const keyHeader =
+    configured?.key_header ?? (keyVariable?.endsWith("_AUTH_TOKEN") ? "authorization" : row?.key_header);
+  const headers = { ...loginHeader(url), ...configured?.headers };
+  return { vendor, wire, baseUrl, query: url.search, key, keyVariable, keyHeader, headers };
 }

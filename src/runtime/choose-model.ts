@@ -42,14 +42,13 @@ async function openModelFile(session: Session, { target, effort }: Selector): Pr
   );
   const { GgufServer } = await import("../models/gguf.ts");
   const { servers } = sharedBy(session);
-  const server = servers.getOrInsertComputed(
-    path,
-    () => new GgufServer(settings, path, (text) => session.root.notice(text, "info")),
-  );
-  const provider = await server.ready.catch((error: unknown) => {
-    servers.delete(path);
-    throw error;
+  const server = servers.getOrInsertComputed(path, () => {
+    const started = new GgufServer(settings, path, (text) => session.root.notice(text, "info"));
+    // Choosing the file again then starts another.
+    void started.exited.then(() => servers.delete(path) && forgetModels(session));
+    return started;
   });
+  const provider = await server.ready;
   const model = await openRemote(session, { provider, name: basename(path), effort });
   model.info.selector = effort ? `${path}@${effort}` : path;
   return model;
@@ -78,6 +77,11 @@ export async function chooseModel(session: Session, selector: string | undefined
     models.delete(text);
     throw error;
   }
+}
+
+/** For when what a selector means has changed. Models in use stay as they are. */
+export function forgetModels(session: Session): void {
+  sharedBy(session).models.clear();
 }
 
 /** Stops the servers that were started for a session and its children. */

@@ -81,10 +81,20 @@ export function chatReader(draft: Draft): (chunk: Chunk) => void {
   }
 
   function readCall(delta: CallDelta): void {
+    const piece = rawArguments(delta);
+    // Some servers end with the whole call once more.
+    if (
+      delta.id &&
+      piece.endsWith("}") &&
+      byId.get(delta.id)?.raw === piece &&
+      byId.get(delta.id) === byIndex.get(delta.index)
+    )
+      return;
     const call = callFor(delta);
     call.id ||= delta.id ?? "";
     call.name ||= delta.function?.name ?? "";
-    call.raw += rawArguments(delta);
+    // Some gateways open a call with empty braces, and then stream its arguments.
+    call.raw = piece && call.raw === "{}" ? piece : call.raw + piece;
     if (delta.extra_content) call.replay = { extra: delta.extra_content };
     byIndex.set(delta.index, call);
     byId.set(call.id, call);

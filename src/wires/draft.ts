@@ -83,6 +83,11 @@ export class Draft {
     return call;
   }
 
+  /** Grows whenever something of the reply arrives. */
+  get size(): number {
+    return this.parts.reduce((sum, part) => sum + 1 + (part.type === "tool_call" ? part.raw : part.text).length, 0);
+  }
+
   takeDeltas(): Delta[] {
     return this.#deltas.splice(0);
   }

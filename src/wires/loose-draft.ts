@@ -25,11 +25,16 @@ export class LooseDraft extends Draft {
   #state: "start" | "thinking" | "text" | "markup" = "start";
   /** Text that is not shown yet, because what it is depends on what follows. */
   #held = "";
-  #afterThinking = false;
+  /** The reasoning that was found between tags. */
+  #thought: Prose | undefined;
 
   constructor(request: Pick<ModelRequest, "tools" | "messages">) {
     super();
     this.#request = request;
+  }
+
+  override get size(): number {
+    return super.size + this.#held.length;
   }
 
   override write(part: Prose, delta: string | null | undefined): void {
@@ -42,7 +47,7 @@ export class LooseDraft extends Draft {
   override finish(model: string): AssistantMessage {
     const part = this.parts.findLast((one): one is Prose => one.type === "text");
     if (part) {
-      if (this.#state === "thinking") this.#think(part, this.#held.length);
+      if (this.#state === "thinking") this.#think(this.#held.length);
       const shown = part.text.length;
       const whole = part.text + this.#held;
       const answerStart = this.#splitLoneThinking(part, whole);
@@ -59,9 +64,8 @@ export class LooseDraft extends Draft {
     return taken;
   }
 
-  /** Moves held text into the reasoning that comes before `part`. */
-  #think(part: Prose, length: number): void {
-    super.write(this.parts[this.parts.indexOf(part) - 1] as Prose, this.#take(length));
+  #think(length: number): void {
+    super.write(this.#thought!, this.#take(length));
   }
 
   /** True if the state has changed, so that what is held needs another look. */
@@ -69,10 +73,9 @@ export class LooseDraft extends Draft {
     if (this.#state === "start") return this.#readStart(part);
     if (this.#state === "thinking") {
       const close = this.#held.indexOf(THINK_CLOSE);
-      this.#think(part, close >= 0 ? close : this.#held.length - partialTagLength(this.#held, [THINK_CLOSE]));
+      this.#think(close >= 0 ? close : this.#held.length - partialTagLength(this.#held, [THINK_CLOSE]));
       if (close < 0) return false;
       this.#take(THINK_CLOSE.length);
-      this.#afterThinking = true;
       this.#state = "start";
       return true;
     }
@@ -86,9 +89,10 @@ export class LooseDraft extends Draft {
 
   #readStart(part: Prose): boolean {
     const start = this.#held.trimStart();
-    if (this.#afterThinking) this.#held = start;
+    if (this.#thought) this.#held = start;
     if (start.startsWith(THINK_OPEN)) {
-      this.parts.splice(this.parts.indexOf(part), 0, { type: "thinking", text: "" });
+      this.#thought = { type: "thinking", text: "" };
+      this.parts.splice(this.parts.indexOf(part), 0, this.#thought);
       this.#held = start.slice(THINK_OPEN.length);
       this.#state = "thinking";
       return true;

@@ -23,7 +23,6 @@ interface Chunk {
   done?: boolean;
   done_reason?: string;
   prompt_eval_count?: number;
-  prompt_eval_cached_count?: number;
   eval_count?: number;
   error?: unknown;
 }
@@ -81,8 +80,8 @@ function reader(draft: Draft): (chunk: Chunk) => void {
     for (const { id, function: call } of message?.tool_calls ?? [])
       draft.openCall(id, call.name, JSON.stringify(call.arguments ?? {}));
     if (!done) return;
-    const { prompt_eval_count: input = 0, eval_count: output = 0, prompt_eval_cached_count: cacheRead = 0 } = chunk;
-    draft.usage = { input, output, cacheRead, cacheWrite: 0 };
+    const { prompt_eval_count: input = 0, eval_count: output = 0 } = chunk;
+    draft.usage = { input, output, cacheRead: 0, cacheWrite: 0 };
     draft.stop = chunk.done_reason === "length" ? "length" : "end";
     draft.closed = true;
   };
@@ -90,6 +89,7 @@ function reader(draft: Draft): (chunk: Chunk) => void {
 
 export const ollama: Wire = {
   framing: "lines",
+  withholdsCalls: true,
   callId: /./,
   media: /^image\/(?:png|jpeg|webp)$/,
   url: ({ baseUrl }) => `${baseUrl}/api/chat`,

@@ -16,7 +16,7 @@ interface Found {
   end: number;
 }
 
-const START = /<tool_call>|<function=|\[TOOL_CALLS\]|^[ \t]*\[?\s*\{\s*"name"\s*:/gm;
+const START = /<tool_call>|<function=|\[TOOL_CALLS\]|^[ \t]*(?:\[\s*)?\{\s*"name"\s*:/gm;
 const WRAPPING = /(?:\s|<\/?tool_call>|\[TOOL_CALLS\])*/y;
 const FUNCTION = /<function=([^\s>]+)>([^]*?)(?:<\/function>|(?=<\/tool_call>)|($))/y;
 const PARAMETER = /<parameter=([^\s>]+)>\r?\n?([^]*?)\r?\n?(?:<\/parameter>|(?=<parameter=)|$)/g;

@@ -8,45 +8,11 @@ import { within } from "../system/time.ts";
 import type { Draft } from "./draft.ts";
 import { httpFailure } from "./errors.ts";
 import { ReplyStream } from "./stream.ts";
+import { Watchdog } from "./watchdog.ts";
 import type { Wire } from "./wire.ts";
 
 const LONGEST_ERROR_BYTES = 64 * 1024;
 const LAST_BYTES_MS = 50;
-
-/** Aborts when the caller does, or when the server has been silent for too long. */
-class Watchdog {
-  readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
-  readonly #limits: Settings["config"]["network"];
-  readonly #outer: AbortSignal;
-  readonly #relay = (): void => this.#controller.abort(this.#outer.reason);
-  #timer: Timer | undefined;
-
-  constructor(limits: Settings["config"]["network"], outer: AbortSignal) {
-    outer.throwIfAborted();
-    this.#limits = limits;
-    this.#outer = outer;
-    outer.addEventListener("abort", this.#relay);
-  }
-
-  start(limit: "first_token_timeout" | "idle_timeout"): void {
-    const seconds = this.#limits[limit];
-    const expire = (): void => {
-      const message = `The server sent nothing for ${seconds} seconds (network.${limit}).`;
-      this.#controller.abort(new AgentError("timeout", message, { retryable: true }));
-    };
-    this.#timer = setTimeout(expire, seconds * 1000);
-  }
-
-  pause(): void {
-    clearTimeout(this.#timer);
-  }
-
-  end(): void {
-    this.pause();
-    this.#outer.removeEventListener("abort", this.#relay);
-  }
-}
 
 export interface Transfer {
   settings: Settings;
@@ -90,8 +56,7 @@ async function readReply(response: Response, { wire, draft, request }: Transfer,
       stream.push(value);
       const deltas = draft.takeDeltas();
       if (deltas.length > 0) await request.onDeltas(deltas);
-      // Headers and pings come at once from servers that then take minutes over the prompt.
-      watchdog.start(draft.parts.length > 0 ? "idle_timeout" : "first_token_timeout");
+      watchdog.wait(draft.size);
     }
     stream.end();
     // Cancelling before the body's last bytes would close the connection, and cost the next step a handshake.
@@ -106,8 +71,8 @@ async function readReply(response: Response, { wire, draft, request }: Transfer,
 }
 
 export async function transfer(parts: Transfer): Promise<void> {
-  const watchdog = new Watchdog(parts.settings.config.network, parts.request.signal);
-  watchdog.start("first_token_timeout");
+  const watchdog = new Watchdog(parts.settings, parts.wire, parts.request.signal);
+  watchdog.wait(0);
   try {
     await readReply(await post(parts, watchdog.signal), parts, watchdog);
   } finally {

@@ -6,6 +6,8 @@ import type { Exchange } from "./history.ts";
 /** One API: it writes requests and reads streams. Sending, waiting and classifying failures are common to all. */
 export interface Wire {
   framing: "sse" | "lines";
+  /** It sends nothing while the model writes a call, which on a slow machine takes minutes. */
+  withholdsCalls?: true;
   /** Call ids that the API takes. Others are rewritten. */
   callId: RegExp;
   /** Media types that the API can carry. */

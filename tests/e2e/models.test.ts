@@ -149,6 +149,20 @@ describe.skipIf(lacksNamespaces())("with only loopback", () => {
     expect([local.code, local.events[0].model]).toEqual([0, "ollama/qwen:9b"]);
   });
 
+  test("a first run makes no connection or name look-up but to its model", async () => {
+    await using box = new Box();
+    const counters = ["sh", "-c", '"$@" && cat /proc/net/snmp > ~/snmp', "sh"];
+    const env = { ANTHROPIC_BASE_URL: "http://127.0.0.1:11434" };
+    expect((await box.run(["Go."], { env, wrapper: [...besideOllama(box, []), ...counters] })).code).toBe(0);
+    const rows = box
+      .read("~/snmp")
+      .split("\n")
+      .map((line) => line.split(" "));
+    const count = (name: string) =>
+      rows.flatMap((row, at) => (row.includes(name) ? Number(rows[at + 1]![row.indexOf(name)]) : []))[0];
+    expect(["ActiveOpens", "OutDatagrams", "OutNoRoutes"].map(count)).toEqual([1, 0, 0]);
+  });
+
   test("of several, none is chosen and all are named", async () => {
     await using box = new Box();
     const run = await box.run(["Go."], {
@@ -186,6 +200,16 @@ describe.skipIf(lacksNamespaces())("with only loopback", () => {
       { selector: "anthropic/brand-new", window: 777 },
     ]);
   });
+});
+
+test("the window of a local model is listed", async () => {
+  await using box = new Box();
+  Object.assign(box.model.pages, { "/v1/models": { data: [{ id: "m" }] }, "/props": { n_ctx: 9000 } });
+  const elsewhere = Object.fromEntries(
+    ["OLLAMA", "LLAMACPP", "VLLM", "LMSTUDIO"].map((name) => [`${name}_BASE_URL`, `${box.model.url}/none`]),
+  );
+  const { stdout } = await box.agent(["models", "--json"], { env: elsewhere });
+  expect(JSON.parse(stdout)[0]).toMatchObject({ selector: "openai-compatible/m", window: 9000, status: "ready" });
 });
 
 test("a client can add a provider and make its model the default", async () => {

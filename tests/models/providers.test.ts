@@ -183,6 +183,22 @@ test.each([
   expect(endpointOf(settings, findProvider(settings, "own")!).baseUrl).toBe(expected);
 });
 
+test("a login in the address, or a token in place of a key, goes in Authorization", async () => {
+  const base_url = box.model.url.replace("//", "//me:p%40ss@");
+  box.env.OWN_AUTH_TOKEN = "token";
+  box.script();
+  for (const own of [
+    { base_url },
+    { base_url: box.model.url, wire: "anthropic-messages", key_env: "OWN_AUTH_TOKEN" },
+  ]) {
+    await (await connect(box, "own/m", { providers: { own } })).ask();
+  }
+  expect(box.model.requests().map(({ headers }) => headers.authorization)).toEqual([
+    `Basic ${btoa("me:p@ss")}`,
+    "Bearer token",
+  ]);
+});
+
 test("an address keeps its query, and one that lacks /v1 is tried with it", async () => {
   const providers = { own: { base_url: `${box.model.url}/proxy?api-version=1`, context: 9000 } };
   box.script();

@@ -48,6 +48,14 @@ describe("calls", () => {
         piece(1, "y", "read", '"{\\"path\\":\\"b\\"}"'),
       ],
     ],
+    [
+      "come once more at the end",
+      [piece(0, "x", "read", '{"path":"a"}'), piece(0, "x", "read", '{"path":"a"}'), piece(1, "y", "read", B[1])],
+    ],
+    [
+      "open with empty braces",
+      [piece(0, "x", "read", "{}"), piece(0, null, null, '{"path":"a"}'), piece(1, "y", "read", B[1])],
+    ],
   ])("that %s are kept apart", async (_, chunks) => {
     const reply = await streamed(...chunks, chunk({}, "stop"));
     expect(summary(reply)).toEqual([A, B]);

@@ -204,6 +204,11 @@ describe("time limits", () => {
     await expect((await limited({ first_token_timeout: 0.02 })).ask()).rejects.toThrow("first_token_timeout");
   });
 
+  test("pings do not keep a reply alive for ever", async () => {
+    box.script({ kind: "raw", chunks: Array(10_000).fill(": ping\n\n"), delayMs: 5 });
+    await expect((await limited({ first_token_timeout: 0.05 })).ask()).rejects.toThrow("first_token_timeout");
+  });
+
   test("a slow reader does not count as a silent server", async () => {
     box.script(say(["a", "b"], { delayMs: 1 }));
     const reply = await (await limited({ idle_timeout: 0.5 })).ask(undefined, { onDeltas: () => Bun.sleep(600) });

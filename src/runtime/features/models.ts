@@ -2,7 +2,7 @@ import type { Turn } from "../../engine/turn.ts";
 import type { CommandOf } from "../../protocol/commands.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import type { Json } from "../../protocol/json.ts";
-import { releaseModels } from "../choose-model.ts";
+import { forgetModels, releaseModels } from "../choose-model.ts";
 import type { Feature } from "../feature.ts";
 import type { FeatureMaker, Session } from "../session.ts";
 
@@ -44,6 +44,7 @@ function models(session: Session): Feature {
     );
     for (const [key, value] of given) await save(["providers", name, key], value);
     settings.config.providers[name] = { ...settings.config.providers[name], ...Object.fromEntries(given) };
+    forgetModels(session);
     return { file: settings.files.user };
   }
 
