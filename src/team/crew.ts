@@ -20,6 +20,8 @@ export interface Job {
   drive?: (child: Member, turn: Turn, input: UserMessage) => Promise<void>;
   /** The id of the strand to carry on with. */
   resume?: string;
+  /** Where in that strand. It is not the end if the parent was rewound, or if a fork of the parent has been there. */
+  tip?: number;
   extras?: Extras;
   /** Stops it, as the end of the parent's turn does. */
   signal?: AbortSignal;
@@ -85,6 +87,7 @@ export class Crew {
     const child = await this.host.openChild(parent, job.spec, { resume: job.resume, extras });
     let files: ReadonlySet<string> = new Set();
     try {
+      if (job.tip !== undefined && job.tip !== child.strand.tip) await child.strand.rewind(job.tip);
       const result = await child.turns.run(async (turn) => {
         files = turn.files;
         await child.turns.ready(turn, job.spec.name);

@@ -27,11 +27,15 @@ export interface Teammate {
   task: string;
   worktree?: string;
   strand?: string;
+  /** The entry at which its last turn ended, until the next has begun. */
+  tip?: number;
   status: MemberStatus;
   /** The id of the mail that will carry the result of its present turn. */
   resultId: string;
   output?: string;
 }
+
+type Ending = Pick<Teammate, "status" | "tip"> & { output: string };
 
 export class Team {
   readonly crew: Crew;
@@ -132,14 +136,11 @@ export class Team {
   }
 
   async #see(parent: Member, turn: Turn, name: string, signal: AbortSignal): Promise<void> {
-    const { status, output } = await this.#work(parent, turn, name, signal).then(
-      (result) => ({ status: result.status, output: describeResult(result) }),
-      (error: unknown) => {
-        const stopped = signal.aborted || turn.signal.aborted;
-        const reason = parent.redactor.text(messageOf(error));
-        return { status: stopped ? "interrupted" : "failed", output: `[Did not start: ${reason}]` } as const;
-      },
-    );
+    const ending = await this.#work(parent, turn, name, signal).catch((error: unknown): Ending => {
+      const status = signal.aborted || turn.signal.aborted ? "interrupted" : "failed";
+      return { status, output: `[Did not start: ${parent.redactor.text(messageOf(error))}]` };
+    });
+    const { status, output } = ending;
     const mate = this.find(name);
     const rest = output.length > RESULT_LENGTH ? "\n[agent_output has the rest]" : "";
     const text =
@@ -147,7 +148,7 @@ export class Team {
     // Both writes are queued together, the mail first, so that no result is ever lost or read without the other.
     await Promise.all([
       this.mail.store({ id: mate.resultId, from: name, to: mate.parent, kind: "result", text }),
-      this.roster.set(name, { ...mate, status, output }),
+      this.roster.set(name, { ...mate, ...ending }),
     ]);
     const lateTask = status === "done" && !signal.aborted && this.mail.unread(name).some(({ kind }) => kind === "task");
     if (lateTask) await this.#restart(parent, name);
@@ -155,12 +156,13 @@ export class Team {
     this.mail.wake();
   }
 
-  async #work(parent: Member, turn: Turn, name: string, signal: AbortSignal) {
+  async #work(parent: Member, turn: Turn, name: string, signal: AbortSignal): Promise<Ending> {
     const { settings } = this.crew.root;
-    const { agent, strand, worktree } = this.find(name);
+    const { agent, strand, tip, worktree } = this.find(name);
     const definition = findAgent(settings, agent);
     const spec = specFor(parent, definition, name);
-    return this.crew.run(parent, turn, {
+    let opened: Member | undefined;
+    const result = await this.crew.run(parent, turn, {
       spec: {
         ...spec,
         tools: spec.tools && [...spec.tools, "send_message", "wait_agent"],
@@ -168,8 +170,9 @@ export class Team {
       },
       drive: definition.drive,
       resume: strand,
+      tip,
       signal,
-      input: (child) => this.#input(child),
+      input: (child) => this.#input((opened = child)),
       extras: (child) => ({
         toolGroups: () => [{ names: TEAM_TOOL_NAMES, load: async () => teamTools(this, child) }],
         beforeStep: () => this.beforeStep(child),
@@ -177,11 +180,12 @@ export class Team {
         afterTurn: () => this.dismiss(child),
       }),
     });
+    return { status: result.status, output: describeResult(result), tip: opened?.strand.tip ?? tip };
   }
 
   async #input(child: Member): Promise<UserMessage> {
     const mate = this.find(nameOf(child));
-    await this.roster.set(mate.name, { ...mate, strand: child.strand.id });
+    await this.roster.set(mate.name, { ...mate, strand: child.strand.id, tip: undefined });
     if (child.strand.messages.length > 0)
       return userMessage((await this.mail.next(child, mate.name)) || CARRY_ON, "prompt");
     const role = `You are ${mate.name}, in a team. Your final answer goes to ${mate.parent}; send_message reaches anyone sooner.`;

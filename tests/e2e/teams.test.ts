@@ -135,6 +135,23 @@ describe("teams", () => {
     expect([after.ANN.length, after.BOB.length, occurrences(after.BOB[0], "unread-by-bob")]).toEqual([0, 1, 1]);
   });
 
+  test("what an agent is told in a fork stays there", async () => {
+    await using box = new Box();
+    cast(box, { ROOT: [spawn("ann", "ANN")] });
+    const { id } = (await box.run(["ROOT"])).events[0];
+    await box.agent(["fork", "--session", id]);
+    const heard = [];
+    for (const [task, session] of [
+      ["in-the-fork", ["-c"]],
+      ["in-the-first", ["--session", id]],
+    ] as const) {
+      const seen = cast(box, { ROOT: [call("followup_task", { name: "ann", task })], ANN: [] });
+      await box.run([...session, "more"]);
+      heard.push(seen.ANN[0]!.texts.join().match(/in-the-\w+/g));
+    }
+    expect(heard).toEqual([["in-the-fork"], ["in-the-first"]]);
+  });
+
   test("a limit or an interruption leaves no child running", async () => {
     await using box = new Box();
     cast(box, {

@@ -1,4 +1,5 @@
 import { findFiles } from "../../context/definitions.ts";
+import type { Sections } from "../../context/system-prompt.ts";
 import { clip } from "../../system/text.ts";
 import { defineTool } from "../../tools/tool.ts";
 import type { Feature } from "../feature.ts";
@@ -13,7 +14,6 @@ export const loadCrew = async (session: Session) => (await import("./crew.ts")).
 export function delegation(session: Session): Feature {
   const { settings } = session.root;
   const agents = async () => (await import("../../team/definitions.ts")).findAgents(settings);
-  let used = false;
 
   const tool = defineTool({
     name: "delegate",
@@ -27,7 +27,6 @@ export function delegation(session: Session): Feature {
     // Each call of the child's meets the gate by itself.
     effects: () => ({}),
     async run({ task, agent }) {
-      used = true;
       return (await import("../../team/delegate.ts")).delegate(await loadCrew(session), session, task, agent);
     },
   });
@@ -35,10 +34,9 @@ export function delegation(session: Session): Feature {
   return {
     tools: [tool],
 
-    async instructions() {
+    async instructions(): Promise<Sections> {
       const { disabled } = settings.config.tools;
-      if (session.parent || disabled.includes(tool.name) || findFiles(settings, "agents").items.length === 0)
-        return {} as Record<string, string>;
+      if (session.parent || disabled.includes(tool.name) || findFiles(settings, "agents").items.length === 0) return {};
       const { items, problems } = await agents();
       for (const problem of problems) warnOnce(session, problem);
       const custom = items.filter(({ source }) => source !== "built-in");
@@ -51,7 +49,7 @@ export function delegation(session: Session): Feature {
     },
 
     async afterTurn(turn) {
-      if (used) await (await loadCrew(session)).dismiss(turn);
+      if (session.children.size > 0) await (await loadCrew(session)).dismiss(turn);
     },
 
     slashCommands: () => [
