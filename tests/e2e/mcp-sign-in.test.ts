@@ -88,3 +88,15 @@ test("a user who is there is asked to sign in, and the call goes on", async () =
   await fetch(message.slice("Open ".length));
   expect((await next("tool_end")).output).toBe("Sunny in Oslo");
 });
+
+test("a configured key is sent in place of a sign-in, and masked if the server quotes it", async () => {
+  await using box = new Box();
+  await using server = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    fetch: ({ headers }) => new Response(`Unknown: ${headers.get("authorization")!.split(" ")[1]}`, { status: 401 }),
+  });
+  box.configure(`[[mcp]]\nname = "s"\nurl = "${server.url}"\nheaders.Authorization = "Bearer \${MINE}"`);
+  const { stderr } = await box.agent(["mcp"], { env: { MINE: "open-sesame-42" } });
+  expect(stderr).toMatch(/HTTP status 401. Unknown: \[REDACTED:/);
+});

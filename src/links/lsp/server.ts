@@ -182,8 +182,8 @@ export class LanguageServer {
       return { text, diagnostics: report?.items ?? [] };
     }
     // Some servers stay silent when nothing has changed.
-    const heard = within(this.#hasPushed ? this.#config.wait * 1000 : PATIENCE_MS, document.heard.promise);
-    const outcome = await Promise.race([heard, this.#peer.ended]);
+    const patience = this.#hasPushed ? this.#config.wait * 1000 : PATIENCE_MS;
+    const outcome = await within(patience, Promise.race([document.heard.promise, this.#peer.ended]));
     if (outcome instanceof Error) throw outcome;
     if (outcome) await Bun.sleep(SETTLE_MS);
     return { text, diagnostics: document.pushed };

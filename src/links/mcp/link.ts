@@ -57,7 +57,8 @@ export class Link {
   }
 
   authorizer(): Authorizer {
-    return new Authorizer(this.#host.settings, this.#url(), this.server.oauth);
+    const { settings, redactor } = this.#host;
+    return new Authorizer(settings, redactor, this.#url(), this.server.oauth);
   }
 
   #open(way: Way, options: Omit<RpcOptions, "send">): Transport {

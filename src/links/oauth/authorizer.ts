@@ -3,6 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { OAuthClientConfig } from "../../config/sections/links.ts";
 import type { Settings } from "../../config/settings.ts";
+import type { Redactor } from "../../policy/redact.ts";
 import { AgentError } from "../../protocol/failure.ts";
 import { parseJson } from "../../system/conform.ts";
 import { readText, writeAtomically } from "../../system/files.ts";
@@ -18,6 +19,7 @@ import { Endpoints, methodFor, type Client, type Tokens } from "./endpoints.ts";
 const FORMAT_VERSION = 1;
 const CONSENT_SECONDS = 300;
 const EXPIRY_MARGIN_MS = 30_000;
+const CREDENTIAL_HEADER = /^(?!mcp-).*(?:auth|key|token|secret|cookie)/i;
 
 /** What a sign-in leaves. All of it belongs to `issuer`, and goes nowhere else. */
 interface Grant {
@@ -52,14 +54,13 @@ export class Authorizer {
   readonly #url: URL;
   readonly #config: OAuthClientConfig;
   readonly #file: string;
-  readonly #onSecret: ((secret: string) => void) | undefined;
+  readonly #redactor: Redactor;
 
-  /** `onSecret` hears of each token before it is used, so that it can be redacted. */
-  constructor(settings: Settings, url: URL, config: OAuthClientConfig, onSecret?: (secret: string) => void) {
+  constructor(settings: Settings, redactor: Redactor, url: URL, config: OAuthClientConfig) {
     this.#settings = settings;
     this.#url = url;
     this.#config = config;
-    this.#onSecret = onSecret;
+    this.#redactor = redactor;
     this.#file = join(settings.dirs.data, "oauth", `${sha256(url.href)}.json`);
   }
 
@@ -107,8 +108,11 @@ export class Authorizer {
   }
 
   async #send(url: URL, init: HttpRequest, grant: Grant | undefined): Promise<Response> {
-    if (grant) this.#onSecret?.(grant.accessToken);
     const headers = { ...init.headers, ...(grant && { authorization: `Bearer ${grant.accessToken}` }) };
+    // A server may quote what it was sent, in a result or an error.
+    for (const [name, value] of Object.entries(headers)) {
+      if (CREDENTIAL_HEADER.test(name)) this.#redactor.add(value.replace(/^\w+ /, ""));
+    }
     const reach = { network: this.#settings, allowsPrivate: ({ origin }: URL) => origin === this.#url.origin };
     return (await guardedRequest(reach, url, { ...init, headers })).response;
   }

@@ -37,7 +37,7 @@ test.skipIf(lacksCounterpart("mcp", "pyright-langserver")).each(SERVERS)(
       call("edit", { path: file, old_string: '= "one"', new_string: "= 2" }),
       call("write", { path: `new [ü] file${extension}`, content: "missing()\n" }),
     );
-    const { tools } = await box.run(["go", "--mode", "free"]);
+    const { tools } = await box.run(["go"]);
     expect(tools.map(({ ok }) => ok)).toEqual([true, true, true, true]);
     expect(tools[1].output).toMatch(new RegExp(`New diagnostics:\\n${file}:2:\\d+: error: .*assignable.*$`));
     expect(tools[2].output).not.toContain("diagnostics");
