@@ -19,6 +19,8 @@ function addressOf(typed: string): URL {
   const text = typed.trim();
   const url = webUrl(/^[a-z][a-z\d+.-]*:(?!\d)/i.test(text) ? text : `https://${text}`);
   if (url.username || url.password) throw new AgentError("usage", "An address may not hold a user name or password.");
+  // With a final dot it is the same host, but no rule would know it.
+  url.hostname = url.hostname.replace(/\.+$/, "");
   return url;
 }
 

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { isAllowed, isPrivateHost } from "../../../src/links/web/addresses.ts";
+import { webFetch } from "../../../src/links/web/fetch-tool.ts";
 import { guardedRequest, publicAddresses } from "../../../src/links/web/guard.ts";
 
 const words = (text: string) => text.trim().split(/\s+/);
@@ -53,4 +54,12 @@ test("credentials follow a redirect only within their origin", async () => {
   await guardedRequest(reach, own.url, { headers: { "x-key": "k" } });
   expect(keys).toEqual(["k", "k", null]);
   await expect(guardedRequest(reach, own.url, { method: "POST", body: "secret" })).rejects.toThrow("not followed");
+});
+
+test("the gate sees one spelling of an address", () => {
+  const tool = webFetch({ config: { web: {} } } as any, async () => {});
+  const typed = ["example.com/a", " HTTPS://Example.COM.:443/b/../a", "example.com:443/a"];
+  expect(typed.flatMap((url) => tool.effects({ url }, undefined!).network)).toEqual(
+    Array(3).fill("https://example.com/a"),
+  );
 });
