@@ -3,7 +3,13 @@ import { openSession } from "../runtime/open.ts";
 import type { Invocation } from "./command.ts";
 import { settingsOf } from "./settings.ts";
 
-/** A session for a surface of this command line. */
-export function connect(invocation: Invocation, options: { resume?: string; interactive: boolean }): Promise<Client> {
+export interface ConnectOptions {
+  resume?: string;
+  interactive: boolean;
+}
+
+/** A session for a surface of this command line: in this process or, with `--connect`, on a server. */
+export async function connect(invocation: Invocation, options: ConnectOptions): Promise<Client> {
+  if (invocation.flags.has("connect")) return (await import("./connect-remote.ts")).connectRemote(invocation, options);
   return openSession(settingsOf(invocation), { ...options, save: !invocation.flags.has("no-save") });
 }

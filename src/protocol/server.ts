@@ -1,0 +1,60 @@
+/** What `agent serve` adds to commands and events, over HTTP and over standard streams. */
+import { MODES, type Mode } from "./agents.ts";
+import type { Command } from "./commands.ts";
+import type { Event } from "./events.ts";
+import type { Failure } from "./failure.ts";
+import type { FromSchema, Json, JsonObject } from "./json.ts";
+import type { ToolDeclaration, ToolResult } from "./messages.ts";
+
+/** The config keys that a client may set for one session on a server. */
+export const SESSION_CONFIG_KEYS = ["model", "mode", "allow", "limits", "verify", "review", "system_prompt", "tools"];
+
+export const SESSION_REQUEST = {
+  type: "object",
+  properties: {
+    resume: { type: "string", description: "`latest`, or the start of an id. Without it the session is new." },
+    cwd: { type: "string", description: "The project, as a path on the server. By default, the server's own." },
+    interactive: { type: "boolean", description: "False denies approvals and questions at once." },
+    config: { type: "object", description: `Config for this session: ${SESSION_CONFIG_KEYS.join(", ")}.` },
+    spec: {
+      type: "object",
+      properties: {
+        prompt: { type: "string", description: "Replaces the built-in instructions." },
+        tools: { type: "array", items: { type: "string" }, description: "The only tools that it has." },
+        mode: { enum: MODES, description: "The most authority that `set_mode` can give it." },
+      },
+    },
+  },
+} as const;
+
+export type SessionRequest = FromSchema<typeof SESSION_REQUEST>;
+
+export interface OpenedSession {
+  id: string;
+  model: string;
+  mode: Mode;
+  cwd: string;
+  /** The number of its latest event. */
+  seq: number;
+}
+
+/** A server marks `turn_start` and `result` with the idempotency key of the prompt that they answer. */
+export type ServedEvent = Event & { key?: string };
+
+export interface HostToolDeclaration extends ToolDeclaration {
+  /** It changes nothing, so it needs no approval and may run beside other calls. */
+  readOnly?: boolean;
+}
+
+/** A line to `agent serve --stdio`. Only a command that has a `ref`, or that fails, gets a reply. */
+export type StdioInput =
+  | (Command & { ref?: Json })
+  | ({ type: "open"; tools?: HostToolDeclaration[]; save?: boolean } & SessionRequest)
+  | { type: "host_progress"; id: string; delta: string }
+  | ({ type: "host_result"; id: string } & ToolResult);
+
+export type StdioOutput =
+  | Event
+  | { type: "reply"; ref?: Json; value?: unknown; error?: Failure }
+  | { type: "host_call"; id: string; name: string; arguments: JsonObject }
+  | { type: "host_cancel"; id: string };

@@ -1,0 +1,139 @@
+import type { Mode } from "../protocol/agents.ts";
+import type { StrandSummary } from "../protocol/entries.ts";
+import { AgentError } from "../protocol/failure.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { Effort } from "../protocol/models.ts";
+import { SESSION_CONFIG_KEYS } from "../protocol/server.ts";
+import { Conversation } from "./conversation.ts";
+import { Observable } from "./observable.ts";
+import type { HostTool } from "./tool.ts";
+import { asAgentError, type Feature, type OpenRequest, type Page, type Transport } from "./transport.ts";
+
+/** How a conversation is set up. What is left out comes from the config, as on the command line. */
+export interface Template {
+  cwd?: string;
+  /** `vendor/model`. */
+  model?: string;
+  thinking?: Effort;
+  mode?: Mode;
+  /** Replaces the built-in instructions. */
+  prompt?: string;
+  tools?: readonly HostTool[];
+  /** The only built-in tools that it has. */
+  builtInTools?: string[];
+  /** Calls that need no approval, such as `bash(npm test*)` or the name of a tool. */
+  allow?: string[];
+  /** Config keys, as in agent.toml. */
+  config?: JsonObject;
+  /** Whether approvals and questions come on the control channel. Otherwise they are denied at once. */
+  interactive?: boolean;
+  /** False keeps nothing on disk. */
+  save?: boolean;
+  /** Trusts the project's config, hooks and servers. */
+  trust?: boolean;
+}
+
+export interface ConversationOptions extends Template {
+  /** One of the host's templates. The other options override it. */
+  template?: string;
+  /** `latest`, or the start of an id. */
+  resume?: string;
+}
+
+export interface AgentState {
+  /** The ids of the conversations that are open. */
+  conversations: readonly string[];
+  closed: boolean;
+}
+
+function requestOf(options: ConversationOptions): OpenRequest {
+  const { cwd, resume, model, mode, allow, prompt, builtInTools, tools = [] } = options;
+  const { interactive = false, save = true, trust = false } = options;
+  const only = builtInTools && [...builtInTools, ...tools.map(({ name }) => name)];
+  const config = { ...options.config, ...defined({ model, mode, allow }) };
+  const spec = prompt === undefined && !only ? undefined : defined({ prompt, tools: only });
+  return { cwd, resume, interactive, config, spec, tools, save, trust };
+}
+
+function defined<Fields extends object>(fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
+}
+
+function featuresNeeded({ tools, save, trust, config = {} }: OpenRequest): Feature[] {
+  const needed: Feature[] = [];
+  if (tools.length > 0) needed.push("host-tools");
+  if (!save) needed.push("unsaved");
+  if (trust || Object.keys(config).some((key) => !SESSION_CONFIG_KEYS.includes(key))) needed.push("local-config");
+  return needed;
+}
+
+/** Opens conversations. `Host.start` makes one. */
+export class Agent extends Observable<AgentState> {
+  readonly features: readonly Feature[];
+  readonly #transport: Transport;
+  readonly #templates: Readonly<Record<string, Template>>;
+  readonly #open = new Set<Conversation>();
+
+  constructor(transport: Transport, templates: Readonly<Record<string, Template>>) {
+    super({ conversations: [], closed: false });
+    this.features = Object.freeze([...transport.features]);
+    this.#transport = transport;
+    this.#templates = templates;
+  }
+
+  #checkOpen(): void {
+    if (this.state.closed) throw new AgentError("closed", "The host is closed.");
+  }
+
+  #withTemplate({ template, ...options }: ConversationOptions): ConversationOptions {
+    if (template === undefined) return options;
+    if (Object.hasOwn(this.#templates, template)) return { ...this.#templates[template], ...defined(options) };
+    const known = Object.keys(this.#templates).join(", ") || "none";
+    throw new AgentError("not_found", `There is no template "${template}". The host has: ${known}.`);
+  }
+
+  async open(given: ConversationOptions = {}): Promise<Conversation> {
+    this.#checkOpen();
+    const options = this.#withTemplate(given);
+    const request = requestOf(options);
+    const lacking = featuresNeeded(request).find((feature) => !this.features.includes(feature));
+    if (lacking) throw new AgentError("unsupported", `This transport lacks the feature "${lacking}".`);
+    const connection = await this.#transport.open(request).catch((error) => Promise.reject(asAgentError(error)));
+    try {
+      const conversation = new Conversation({
+        connection,
+        status: await connection.send({ type: "status" }),
+        features: this.features,
+        interactive: request.interactive!,
+        reopen: (resume) => this.open({ ...options, resume }),
+      });
+      if (options.thinking) {
+        await conversation.setModel(`${conversation.state.model.replace(/@[a-z]+$/, "")}@${options.thinking}`);
+      }
+      this.#checkOpen();
+      this.#track(conversation);
+      return conversation;
+    } catch (error) {
+      await connection.close();
+      throw asAgentError(error);
+    }
+  }
+
+  #track(conversation: Conversation): void {
+    const publish = (): void => this.update({ conversations: [...this.#open].map(({ id }) => id) });
+    this.#open.add(conversation);
+    publish();
+    conversation.observe(({ closed }) => closed && this.#open.delete(conversation) && publish());
+  }
+
+  /** Saved conversations, most recently written first. */
+  async list({ cwd, limit = 50, offset = 0 }: Partial<Page> = {}): Promise<StrandSummary[]> {
+    this.#checkOpen();
+    return this.#transport.list({ cwd, limit, offset }).catch((error) => Promise.reject(asAgentError(error)));
+  }
+
+  async close(): Promise<void> {
+    this.update({ closed: true });
+    await Promise.all([...this.#open].map((conversation) => conversation.close()));
+  }
+}

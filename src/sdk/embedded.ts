@@ -1,0 +1,44 @@
+/** A session for an embedding program, with that program's own tools. It needs Bun. */
+import { merge } from "../config/layer.ts";
+import { loadSettings, type SettingsRequest } from "../config/settings.ts";
+import type { StrandSummary } from "../protocol/entries.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { ToolResult } from "../protocol/messages.ts";
+import type { HostToolDeclaration, SessionRequest } from "../protocol/server.ts";
+import { openSession } from "../runtime/open.ts";
+import type { Session } from "../runtime/session.ts";
+import { openStore } from "../strand/open-store.ts";
+import type { ListQuery, Store } from "../strand/store.ts";
+import type { Tool } from "../tools/tool.ts";
+import type { HostToolContext } from "./tool.ts";
+
+export type HostCaller = (name: string, args: JsonObject, context: HostToolContext) => Promise<ToolResult>;
+
+export interface EmbeddedRequest extends SessionRequest {
+  tools?: readonly HostToolDeclaration[];
+  save?: boolean;
+}
+
+export function openEmbedded(
+  base: SettingsRequest,
+  { resume, interactive = true, config = {}, spec, tools: declared = [], save }: EmbeddedRequest,
+  call: HostCaller,
+  store?: Store,
+): Promise<Session> {
+  const tools = declared.map(({ name, description, parameters, readOnly }): Tool => {
+    return {
+      name,
+      description,
+      parameters,
+      effects: () => (readOnly ? {} : { external: true }),
+      run: (args, context) => call(name, args, { signal: context.signal, progress: (text) => context.progress(text) }),
+    };
+  });
+  const settings = loadSettings({ ...base, overrides: merge(base.overrides ?? {}, config) });
+  return openSession(settings, { resume, interactive, spec, store, save, features: [() => ({ tools })] });
+}
+
+export async function listStrands(request: SettingsRequest, query: ListQuery): Promise<StrandSummary[]> {
+  const store = await openStore(loadSettings(request));
+  return store.list(query).finally(() => store.close());
+}

@@ -1,0 +1,43 @@
+import { realpathSync } from "node:fs";
+import { AgentError, messageOf } from "../protocol/failure.ts";
+import type { Store } from "../strand/store.ts";
+import { callHostTool } from "./tool.ts";
+import type { Transport } from "./transport.ts";
+
+export interface InProcessOptions {
+  /** By default, this process's environment. */
+  env?: Record<string, string | undefined>;
+  /** A directory, `sqlite:FILE`, a `postgres://` URL, or a store of your own, which you close. */
+  store?: string | Store;
+}
+
+function project(cwd = "."): string {
+  try {
+    return realpathSync(cwd);
+  } catch (error) {
+    throw new AgentError("usage", `Cannot work in ${cwd}: ${messageOf(error)}`);
+  }
+}
+
+/** The engine inside this process, which must be Bun. Nothing of it is loaded before the host starts. */
+export function inProcess({ env = process.env, store }: InProcessOptions = {}): Transport {
+  const own = typeof store === "string" ? undefined : store;
+  const overrides = typeof store === "string" ? { store } : {};
+  return {
+    features: ["host-tools", "unsaved", "local-config"],
+    async start() {
+      if (!process.versions.bun) throw new AgentError("unsupported", "inProcess() needs Bun. Use spawned() here.");
+    },
+    async open({ cwd, trust, ...request }) {
+      const { openEmbedded } = await import("./embedded.ts");
+      const base = { cwd: project(cwd), env, overrides, trust };
+      return openEmbedded(base, request, (...call) => callHostTool(request.tools, ...call), own);
+    },
+    async list(page) {
+      const query = { ...page, cwd: page.cwd && project(page.cwd) };
+      if (own) return own.list(query);
+      const { listStrands } = await import("./embedded.ts");
+      return listStrands({ cwd: project(page.cwd), env, overrides }, query);
+    },
+  };
+}

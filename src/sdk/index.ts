@@ -1,0 +1,20 @@
+/** The package's main entry. It loads under Node 20: whatever needs Bun is imported only by `inProcess`. */
+export { AgentError, type Failure, type FailureCode, type Status } from "../protocol/failure.ts";
+export type { Mode } from "../protocol/agents.ts";
+export type { Client, Command, CommandOf, Replies } from "../protocol/commands.ts";
+export type { StrandSummary } from "../protocol/entries.ts";
+export type { Event, EventOf, TurnResult } from "../protocol/events.ts";
+export type { Json, JsonObject, JsonSchema } from "../protocol/json.ts";
+export type { Usage } from "../protocol/messages.ts";
+export type { Store } from "../strand/store.ts";
+export { Agent, type AgentState, type ConversationOptions, type Template } from "./agent.ts";
+export type { Channel, ChannelEvents } from "./channels.ts";
+export { Conversation, TurnError, type ConversationState, type Input, type Media } from "./conversation.ts";
+export { Host, run, type HostOptions, type HostState, type RunOptions } from "./host.ts";
+export { inProcess, type InProcessOptions } from "./in-process.ts";
+export { installRelease, type Release } from "./install.ts";
+export { remote } from "./remote.ts";
+export type { ServerAddress } from "./server-api.ts";
+export { spawned, type SpawnedOptions } from "./spawned.ts";
+export { defineTool, type HostTool, type HostToolContext } from "./tool.ts";
+export type { Feature, Transport } from "./transport.ts";

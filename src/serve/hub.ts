@@ -1,0 +1,221 @@
+import type { Settings, SettingsRequest } from "../config/settings.ts";
+import { Redactor } from "../policy/redact.ts";
+import type { Command } from "../protocol/commands.ts";
+import { AgentError, messageOf } from "../protocol/failure.ts";
+import type { OpenedSession, SessionRequest } from "../protocol/server.ts";
+import { openStoreAt, storeAddress } from "../strand/open-store.ts";
+import type { Database } from "../strand/sql/database.ts";
+import { SqlStore } from "../strand/sql/store.ts";
+import type { Store } from "../strand/store.ts";
+import { resolveId } from "../strand/tree.ts";
+import { warn } from "../system/output.ts";
+import { within } from "../system/time.ts";
+import { CommandQueue, type Routed } from "./command-queue.ts";
+import { Refusal } from "./guards.ts";
+import { Metrics } from "./metrics.ts";
+import { Roster } from "./roster.ts";
+import { sessionSettings, withRequest, type SessionOptions } from "./session-options.ts";
+import { Signals, type Topic } from "./signals.ts";
+import { openTables } from "./tables.ts";
+import { Watchers } from "./watchers.ts";
+
+const SWEEP_MS = 1000;
+const FORGET_MS = 3600_000;
+const REPLY_POLL_MS = 250;
+/** Longer than it takes to notice that an owner is frozen. */
+const UNTAKEN_MS = 30_000;
+
+/** Every session that one server can reach: those that it runs, and through the database those that others run. */
+export class Hub {
+  readonly store: Store;
+  readonly roster: Roster;
+  readonly watchers: Watchers;
+  readonly metrics = new Metrics();
+  readonly #request: SettingsRequest;
+  readonly #database: Database;
+  readonly #queue: CommandQueue;
+  readonly #signals: Signals;
+  readonly #redactor: Redactor;
+  /** By session: resolves when one of its commands has an outcome. */
+  readonly #replies = new Map<string, PromiseWithResolvers<void>>();
+  #sweeper: Timer | undefined;
+  #ownedElsewhere: string[] = [];
+  #forgotAt = 0;
+  #sweptAt = Date.now();
+
+  private constructor(request: SettingsRequest, settings: Settings, store: Store, database: Database) {
+    this.store = store;
+    this.watchers = new Watchers(database);
+    this.#request = request;
+    this.#database = database;
+    this.#queue = new CommandQueue(database);
+    this.#signals = new Signals(database);
+    this.#redactor = new Redactor(settings);
+    this.roster = new Roster(
+      {
+        request,
+        store,
+        database,
+        queue: this.#queue,
+        metrics: this.metrics,
+        stored: (id, batch) => {
+          this.metrics.events += batch.lines.length;
+          this.watchers.publish(id, batch);
+          this.#signals.send("events", id);
+        },
+        replied: (id) => {
+          this.#hear("replies", id);
+          this.#signals.send("replies", id);
+        },
+        report: (id, error) => this.#report(`session ${id}`, error),
+      },
+      settings.config.serve,
+    );
+  }
+
+  static async open(request: SettingsRequest, settings: Settings): Promise<Hub> {
+    const address = storeAddress(settings);
+    const store = await openStoreAt(address);
+    const hub = new Hub(request, settings, store, await openTables(store, address));
+    await hub.#signals.listen((topic, id) => hub.#hear(topic, id));
+    return hub;
+  }
+
+  #report(subject: string, error: unknown): void {
+    void warn(this.#redactor.text(`${subject}: ${messageOf(error)}`));
+  }
+
+  #hear(topic: Topic, id: string): void {
+    if (topic === "events") this.watchers.refresh(id);
+    else if (topic === "commands") void this.roster.get(id)?.takeCommands();
+    else {
+      this.#replies.get(id)?.resolve();
+      this.#replies.delete(id);
+    }
+  }
+
+  /** Keeps doing, until the hub closes, whatever a lost signal or a dead server has left undone. */
+  async sweep(): Promise<void> {
+    try {
+      const elsewhere = await this.roster.sweep();
+      for (const id of new Set([...elsewhere, ...this.#ownedElsewhere])) this.watchers.refresh(id);
+      this.#ownedElsewhere = elsewhere;
+      this.#sweptAt = Date.now();
+      if (this.#sweptAt - this.#forgotAt > FORGET_MS) {
+        this.#forgotAt = this.#sweptAt;
+        await this.#queue.forgetOld();
+      }
+    } catch (error) {
+      if (!this.roster.draining) this.#report("sweep", error);
+    }
+    if (!this.roster.draining) this.#sweeper = setTimeout(() => void this.sweep(), SWEEP_MS);
+  }
+
+  get health(): "ok" | "draining" | "unavailable" {
+    if (this.roster.draining) return "draining";
+    return Date.now() - this.#sweptAt < 10 * SWEEP_MS ? "ok" : "unavailable";
+  }
+
+  async #register(id: string, options: SessionOptions): Promise<void> {
+    const insert = "INSERT INTO agent_sessions (id, options) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    await this.#database.query(insert, id, JSON.stringify(options));
+  }
+
+  async open(request: SessionRequest): Promise<OpenedSession> {
+    const fresh = withRequest({ cwd: this.#request.cwd }, request);
+    // Bad options are refused before anything is stored or unloaded.
+    sessionSettings(this.#request, fresh);
+    const id = await (request.resume === undefined
+      ? this.#create(fresh)
+      : this.#resume(request.resume, request, fresh));
+    return (await this.#route(id, { type: "describe" })) as OpenedSession;
+  }
+
+  async #create(options: SessionOptions): Promise<string> {
+    const id = crypto.randomUUID();
+    await this.#register(id, options);
+    await this.roster.own(id).catch(async (error: unknown) => {
+      await this.#database.query("DELETE FROM agent_sessions WHERE id = $1", id);
+      throw error;
+    });
+    return id;
+  }
+
+  async #resume(reference: string, request: SessionRequest, fresh: SessionOptions): Promise<string> {
+    // A session has no strand until its first prompt.
+    const known = /^[\w-]+$/.test(reference) && (await this.roster.optionsOf(reference));
+    const id = known ? reference : await resolveId(this.store, reference, fresh.cwd);
+    await this.#register(id, fresh);
+    const current = (await this.roster.optionsOf(id))!;
+    const wanted = withRequest(current, { ...request, cwd: request.cwd && fresh.cwd });
+    const applied = async (): Promise<boolean> => Bun.deepEquals(await this.roster.optionsOf(id), wanted);
+    await this.roster.own(id, wanted);
+    if (await applied()) return id;
+    try {
+      await this.unload(id);
+    } catch (error) {
+      // One who only comes to watch or join in takes a running session as it is.
+      const demands = request.spec ?? Object.keys(request.config ?? {})[0];
+      if (demands === undefined && request.interactive !== false) return id;
+      throw error;
+    }
+    await this.roster.own(id, wanted);
+    if (await applied()) return id;
+    throw new AgentError("busy", "Another client has opened this session meanwhile.", { retryable: true });
+  }
+
+  /** Closes an idle session, wherever it is loaded, so that its strand is free. It can be resumed. */
+  async unload(id: string): Promise<void> {
+    await this.#route(id, { type: "unload" });
+  }
+
+  send(id: string, command: Command, key: string | undefined): Promise<unknown> {
+    if (command.type !== "prompt") return this.#route(id, command, key);
+    if (this.roster.draining) throw new Refusal(503, "busy", "The server is shutting down.");
+    if (!command.text.trim() && !command.attach?.length && !command.media?.length) {
+      throw new AgentError("usage", "The prompt is empty.");
+    }
+    return this.#route(id, { ...command, text: this.#redactor.text(command.text) }, key);
+  }
+
+  async #route(id: string, command: Routed, given?: string): Promise<unknown> {
+    const hosted = await this.roster.own(id);
+    if (hosted && given === undefined && command.type !== "prompt") return hosted.execute(command);
+    const key = given ?? crypto.randomUUID();
+    await this.#queue.add(id, key, command);
+    if (hosted) await hosted.takeCommands();
+    else this.#signals.send("commands", id);
+    for (const deadline = Date.now() + UNTAKEN_MS; ;) {
+      const replied = this.#replies.get(id) ?? Promise.withResolvers<void>();
+      this.#replies.set(id, replied);
+      const outcome = await this.#queue.outcome(id, key);
+      if (outcome) this.#hear("replies", id);
+      if (outcome && "value" in outcome) return outcome.value;
+      if (outcome) throw new AgentError(outcome.error.code, outcome.error.message, outcome.error);
+      if (Date.now() > deadline) await this.#queue.withdraw(id, key);
+      await within(REPLY_POLL_MS, replied.promise);
+    }
+  }
+
+  /** The number of a session's latest event. */
+  async latestEvent(id: string): Promise<number> {
+    const [row] = await this.#database.query<{ seq: number | null }>(
+      "SELECT (SELECT max(seq) FROM agent_events WHERE session = $1) AS seq FROM agent_sessions WHERE id = $1",
+      id,
+    );
+    if (!row) throw new AgentError("not_found", `There is no session ${id}.`);
+    return row.seq ?? 0;
+  }
+
+  /** Gives running turns until `deadline` resolves, then ends the event streams. */
+  async drain(deadline: Promise<unknown>): Promise<void> {
+    clearTimeout(this.#sweeper);
+    await this.roster.drain(deadline);
+    this.watchers.end();
+  }
+
+  async close(): Promise<void> {
+    if (!(this.store instanceof SqlStore)) await this.#database.close();
+    await this.store.close();
+  }
+}

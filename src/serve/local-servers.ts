@@ -1,0 +1,61 @@
+/** How commands on this machine find its servers. Each holds a lock on its record, so a stale one is never believed. */
+import { closeSync, existsSync, openSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { AgentError } from "../protocol/failure.ts";
+import { parseJson } from "../system/conform.ts";
+import { readText, writeAtomically } from "../system/files.ts";
+import { tryLock, withLock } from "../system/lock.ts";
+import { directories, type Environment } from "../system/paths.ts";
+import { newToken } from "./guards.ts";
+
+export interface LocalServer {
+  version: 1;
+  url: string;
+  pid: number;
+  cwd: string;
+  started: number;
+}
+
+const folder = (env: Environment): string => join(directories(env).data, "serve");
+export const tokenPath = (env: Environment): string => join(folder(env), "token");
+
+export function givenToken(env: Environment): string | undefined {
+  const token = env.AGENT_SERVE_TOKEN?.trim() || undefined;
+  if (token && /[^!-~]/.test(token)) {
+    throw new AgentError("config", "AGENT_SERVE_TOKEN must be visible ASCII characters, with no spaces.");
+  }
+  return token;
+}
+
+export const savedToken = (env: Environment): string | undefined => readText(tokenPath(env))?.trim() || undefined;
+
+/** It outlasts the server, so that clients can reconnect after a restart. */
+export function ownToken(env: Environment): Promise<string> {
+  return withLock(join(folder(env), "token.lock"), () => {
+    if (!savedToken(env)) writeAtomically(tokenPath(env), newToken());
+    return savedToken(env)!;
+  });
+}
+
+/** Lists this process as a server until it ends, or until the result is called. */
+export function announce(env: Environment, url: string, cwd: string): () => void {
+  const path = join(folder(env), `${crypto.randomUUID()}.json`);
+  const record: LocalServer = { version: 1, url, pid: process.pid, cwd, started: Date.now() };
+  writeAtomically(path, JSON.stringify(record));
+  tryLock(openSync(path, "r"));
+  return () => rmSync(path, { force: true });
+}
+
+/** The newest first. */
+export function localServers(env: Environment): LocalServer[] {
+  const names = existsSync(folder(env)) ? readdirSync(folder(env)).filter((name) => name.endsWith(".json")) : [];
+  const servers = names.flatMap((name) => {
+    const path = join(folder(env), name);
+    const descriptor = openSync(path, "a");
+    const ended = tryLock(descriptor);
+    if (ended) rmSync(path, { force: true });
+    closeSync(descriptor);
+    return (parseJson(readText(path) ?? "") as LocalServer | undefined) ?? [];
+  });
+  return servers.sort((a, b) => b.started - a.started);
+}

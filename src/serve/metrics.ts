@@ -1,0 +1,40 @@
+import type { Status } from "../protocol/failure.ts";
+
+export interface Gauges {
+  sessions: number;
+  running: number;
+  watchers: number;
+}
+
+type Samples = number | [label: string, values: Record<string, number>];
+
+function family(name: string, help: string, samples: Samples): string {
+  const lines =
+    typeof samples === "number"
+      ? [`${name} ${samples}`]
+      : Object.entries(samples[1]).map(([value, count]) => `${name}{${samples[0]}="${value}"} ${count}`);
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("\n")}\n`;
+}
+
+export class Metrics {
+  events = 0;
+  takeovers = 0;
+  readonly turns: Record<Status, number> = { done: 0, failed: 0, limit: 0, blocked: 0, interrupted: 0 };
+  readonly responses: Record<string, number> = { 200: 0 };
+
+  /** Prometheus's text format. */
+  render({ sessions, running, watchers }: Gauges): string {
+    const { user, system } = process.cpuUsage();
+    return [
+      family("agent_sessions", "Sessions that this server has loaded.", sessions),
+      family("agent_running_turns", "Turns that are running on this server.", running),
+      family("agent_watchers", "Open event streams.", watchers),
+      family("agent_events_total", "Events that this server has stored.", this.events),
+      family("agent_turns_total", "Turns that have ended on this server.", ["status", this.turns]),
+      family("agent_takeovers_total", "Turns carried on from a server that stopped.", this.takeovers),
+      family("agent_http_responses_total", "HTTP responses.", ["code", this.responses]),
+      family("process_resident_memory_bytes", "Resident memory.", process.memoryUsage.rss()),
+      family("process_cpu_seconds_total", "User and system time.", (user + system) / 1e6),
+    ].join("");
+  }
+}

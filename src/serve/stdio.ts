@@ -1,0 +1,121 @@
+/** One session over standard streams: a command on each line of input, and an event on each line of output. */
+import type { SettingsRequest } from "../config/settings.ts";
+import type { Command } from "../protocol/commands.ts";
+import { AgentError, toFailure } from "../protocol/failure.ts";
+import { isObject, type JsonObject } from "../protocol/json.ts";
+import type { ToolResult } from "../protocol/messages.ts";
+import type { StdioInput, StdioOutput } from "../protocol/server.ts";
+import type { Session } from "../runtime/session.ts";
+import { openEmbedded, type HostCaller } from "../sdk/embedded.ts";
+import { parseJson } from "../system/conform.ts";
+import { LINES } from "../system/framing.ts";
+import { writeOut } from "../system/output.ts";
+import { abortable } from "../system/time.ts";
+
+export interface StdioOptions {
+  resume: string | undefined;
+  /** A program is in charge: it sends `open` first, and the end of its input ends the session at once. */
+  hosted: boolean;
+  signal: AbortSignal;
+  readerGone(): void;
+}
+
+type Send = (message: StdioOutput) => Promise<void>;
+
+/** The calls to the host's own tools that wait for its answer. */
+class HostCalls {
+  readonly #send: Send;
+  readonly #open = new Map<string, { resolve(result: ToolResult): void; progress(text: string): void }>();
+
+  constructor(send: Send) {
+    this.#send = send;
+  }
+
+  readonly call: HostCaller = async (name, args, context) => {
+    const id = crypto.randomUUID();
+    const { promise, resolve } = Promise.withResolvers<ToolResult>();
+    const cancel = (): void => void this.#send({ type: "host_cancel", id });
+    this.#open.set(id, { resolve, progress: (text) => context.progress(text) });
+    context.signal.addEventListener("abort", cancel);
+    await this.#send({ type: "host_call", id, name, arguments: args });
+    return abortable(promise, context.signal).finally(() => {
+      this.#open.delete(id);
+      context.signal.removeEventListener("abort", cancel);
+    });
+  };
+
+  /** False if the line is about something else. */
+  hear(line: StdioInput): boolean {
+    if (line.type === "host_progress") this.#open.get(line.id)?.progress(String(line.delta));
+    else if (line.type === "host_result") {
+      this.#open.get(line.id)?.resolve({ ok: line.ok, output: String(line.output), media: line.media });
+    } else return false;
+    return true;
+  }
+}
+
+function parseLine(text: string): StdioInput {
+  const line = parseJson(text);
+  if (isObject(line)) return line as StdioInput;
+  throw new AgentError("usage", 'Each line is a JSON object, such as {"type":"prompt","text":"…"}.');
+}
+
+/** Lets what was sent run to its end, with nobody left to answer a request. */
+async function finishTurns(session: Session): Promise<void> {
+  session.parts.interactive = false;
+  for (const request of session.requests.pending) {
+    if (request.type === "approval") await session.send({ type: "approve", id: request.id, decision: "deny" });
+    if (request.type === "question") await session.send({ type: "answer", id: request.id, answers: [] });
+  }
+  while (session.turns.current) {
+    await new Promise<void>((resolve) => session.subscribe(({ type }) => (type === "result" ? resolve() : undefined)));
+  }
+}
+
+export async function serveStdio(request: SettingsRequest, options: StdioOptions): Promise<void> {
+  const { signal, hosted } = options;
+  // A reader that has stalled must not hold up a shutdown.
+  const send: Send = (message) =>
+    abortable(writeOut(LINES.encode(JSON.stringify(message))), signal).catch(() => options.readerGone());
+  const lines = LINES.decode(Bun.stdin.stream());
+  const calls = new HostCalls(send);
+  const running = new Set<Promise<void>>();
+  let session: Session | undefined;
+
+  async function obey(open: Session, text: string): Promise<void> {
+    let ref: JsonObject["ref"];
+    try {
+      const line = parseLine(text);
+      if (calls.hear(line)) return;
+      ref = (line as JsonObject).ref;
+      const value = await open.send(line as Command);
+      if (ref !== undefined) await send({ type: "reply", ref, value });
+    } catch (error) {
+      await send({ type: "reply", ref, error: toFailure(error) });
+    }
+  }
+
+  async function converse(open: Session): Promise<void> {
+    for await (const text of lines) {
+      const obeyed = obey(open, text).finally(() => running.delete(obeyed));
+      running.add(obeyed);
+    }
+    if (hosted) return;
+    await Promise.all(running);
+    await finishTurns(open);
+  }
+
+  try {
+    const first = hosted ? parseLine((await abortable(lines.next(), signal)).value ?? "") : ({ type: "open" } as const);
+    if (first.type !== "open") throw new AgentError("usage", 'With --hosted, the first line is {"type":"open"}.');
+    session = await openEmbedded(request, { resume: options.resume, ...first }, calls.call);
+    session.subscribe(send);
+    await abortable(converse(session), signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    await send({ type: "reply", error: toFailure(error) });
+    throw error;
+  } finally {
+    await session?.close();
+  }
+}
