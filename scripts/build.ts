@@ -13,6 +13,8 @@ const REMOVED_FEATURES = [
   ["intl", "temporal", "webassembly", "node-vm", "shadow-realm", "module-graph", "bun-jsc", "process-report"],
   ["image", "redis", "s3", "html-rewriter", "shell", "webview", "cron", "secrets", "fs-router", "password"],
   ["http2", "http3", "websocket", "udp", "ipc", "dialogs", "reload", "open-in-editor"],
+  ["archive", "bun-info", "brotli", "mmap", "markdown", "toml", "json5", "jsonl", "xml", "semver", "color", "cookie"],
+  ["csrf", "url-pattern", "terminal", "node-crypto"],
 ].flat();
 
 function commit(): string {
