@@ -1,18 +1,23 @@
 import type { RedactingStream, Redactor } from "../policy/redact.ts";
 import { head, printable, tail } from "../system/text.ts";
-import { excerpt, type Log, type Outputs } from "./outputs.ts";
+import { excerpt, LOG_CAPACITY, type Log, type Outputs } from "./outputs.ts";
 
 /** Characters kept in memory from each end: more than any model is shown. */
 const KEPT = 50_000;
 /** More than is kept, so that a secret which this cuts in half is cut off again. */
 const FLOOD_BYTES = 4 * KEPT + 32_000;
-/** A flood's chunks are garbage at once, and the collector would let tens of megabytes pile up. */
-const COLLECT_EVERY_BYTES = 4_000_000;
+/** Decoded output is garbage at once, and the collector would let tens of megabytes pile up. */
+const COLLECT_EVERY_BYTES = 1_500_000;
 /** A carriage return or an escape sequence that the next chunk may complete. */
 const UNFINISHED = /(?:\r|\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[ -/]*))$/;
 const LONGEST_UNFINISHED = 512;
 
 const clean = (text: string): string => printable(text.replace(/\r+\n?/g, "\n"));
+
+/** Frees a chunk now, and not at the next collection. */
+function release({ buffer, length }: Uint8Array): void {
+  if (length === buffer.byteLength) (buffer as ArrayBuffer).transfer(0);
+}
 
 /** A command's output as clean, redacted text, in bounded memory however much there is. */
 export class Capture {
@@ -28,9 +33,9 @@ export class Capture {
   #log: Log | undefined;
   /** Everything so far, until there is a log. */
   #unlogged = "";
-  /** Once the log is full, only the newest bytes are kept, and they are not decoded until they are taken. */
+  /** Past what a log takes, only the newest bytes are kept, and they are not decoded until they are taken. */
   #flood: { chunks: Uint8Array[]; kept: number; dropped: number } | undefined;
-  #uncollected = 0;
+  #decoded = 0;
 
   constructor(outputs: Outputs, redactor: Redactor) {
     this.#outputs = outputs;
@@ -38,13 +43,13 @@ export class Capture {
     this.#redacting = redactor.stream();
   }
 
+  /** It takes the chunk over. */
   push(chunk: Uint8Array): void {
-    if (this.#log?.full) this.#keepNewest(chunk);
-    else this.#decode(chunk);
-    this.#uncollected += chunk.length;
-    if (this.#uncollected < COLLECT_EVERY_BYTES) return;
-    this.#uncollected = 0;
-    Bun.gc(true);
+    if (this.#decoded > LOG_CAPACITY) return this.#keepNewest(chunk);
+    this.#decode(chunk);
+    this.#decoded += chunk.length;
+    if (this.#decoded % COLLECT_EVERY_BYTES < chunk.length) Bun.gc(true);
+    release(chunk);
   }
 
   #decode(chunk: Uint8Array): void {
@@ -58,9 +63,10 @@ export class Capture {
     flood.chunks.push(chunk);
     flood.kept += chunk.length;
     while (flood.kept - flood.chunks[0]!.length >= FLOOD_BYTES) {
-      const { length } = flood.chunks.shift()!;
-      flood.kept -= length;
-      flood.dropped += length;
+      const oldest = flood.chunks.shift()!;
+      flood.kept -= oldest.length;
+      flood.dropped += oldest.length;
+      release(oldest);
     }
   }
 
@@ -72,6 +78,7 @@ export class Capture {
     if (dropped === 0) return this.#decode(bytes);
     // What was held back lost its continuation.
     this.#redacting.end();
+    (this.#log ?? this.#startLog()).partial = true;
     const text = this.#redactor.text(clean(bytes.toString()));
     const kept = tail(text, Math.min(KEPT, Math.ceil(text.length / 2)));
     this.#unread.length += dropped + text.length - kept.length;

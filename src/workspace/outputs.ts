@@ -16,27 +16,24 @@ const START_SHARE = 0.35;
 export class Log {
   /** Undefined once a write has failed. */
   path: string | undefined;
+  /** Characters written. */
   length = 0;
+  /** Set once something has been left out, after which nothing is added. */
+  partial = false;
 
   constructor(path: string) {
     this.path = path;
   }
 
-  get full(): boolean {
-    return this.length >= LOG_CAPACITY;
-  }
-
   /** Keeps as much as there is room for. */
   append(text: string): void {
-    if (!this.full) this.write(head(text, LOG_CAPACITY - this.length));
-    this.length += text.length;
-  }
-
-  write(text: string): void {
-    if (!this.path) return;
+    if (!this.path || this.partial) return;
+    const fitting = head(text, LOG_CAPACITY - this.length);
+    this.partial = fitting.length < text.length;
     try {
       if (this.length === 0) makePrivateDirectory(dirname(this.path));
-      appendFileSync(this.path, text, { mode: 0o600 });
+      appendFileSync(this.path, fitting, { mode: 0o600 });
+      this.length += fitting.length;
     } catch {
       this.path = undefined;
     }
@@ -85,7 +82,7 @@ export interface Ends {
 
 /** The start and the end of a long text in `limit` characters, cut between lines where one ends nearby. */
 export function excerpt({ start, end, length }: Ends, log: Log, limit: number): string {
-  const extent = log.full ? `The first ${LOG_CAPACITY} are` : "All of it is";
+  const extent = log.partial ? `The first ${log.length} are` : "All of it is";
   const where = log.path ? `${extent} in ${log.path}: read or grep that.` : "They could not be saved.";
   const gap = (count: number): string => `\n[${count} characters left out. ${where}]\n`;
   const room = Math.max(0, limit - gap(length).length);

@@ -24,7 +24,7 @@ export interface Listing {
 
 const REPOSITORY_DATA = new Set([".git", ".hg", ".svn", ".jj"]);
 /** Later ones take precedence. */
-const IGNORE_FILES = [".gitignore", ".ignore"];
+export const IGNORE_FILES = [".gitignore", ".ignore"];
 const LARGEST_IGNORE_FILE = 4_000_000;
 
 const withSlash = (directory: string): string => (directory.endsWith("/") ? directory : `${directory}/`);

@@ -136,7 +136,7 @@ test("a file that was ignored is never taken for a new one", async () => {
   ]);
   const { uncovered } = JSON.parse((await box.agent(["undo", "--json"])).stdout);
   expect(["local", "shown", "seen", "build/x"].map((path) => box.read(path))).toEqual(["1", "2", "4", "5"]);
-  expect(uncovered).toContain("lost (it was ignored, and is deleted)");
+  expect(uncovered).toContain("lost (it was ignored, and is gone)");
 });
 
 test("without its snapshot, undo refuses and deletes nothing", async () => {

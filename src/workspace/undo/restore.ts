@@ -3,12 +3,13 @@ import { mkdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { AgentError } from "../../protocol/failure.ts";
 import { displayPath } from "../../system/paths.ts";
+import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
 import { replaceFile } from "../replace-file.ts";
 import { namesIn } from "../resolve.ts";
 import { merge } from "./merge.ts";
 import { hashOf, versionOf, type Store } from "./store.ts";
-import { byPath, contentOf, isDirectory, isFile, isLink, restorable, same, stampOf, statsOf } from "./version.ts";
+import { byPath, contentOf, isDirectory, isFile, isLink, restorable, same, stampOf } from "./version.ts";
 import type { Step, Version } from "./version.ts";
 
 export interface Move extends Step {

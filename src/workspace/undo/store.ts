@@ -1,11 +1,13 @@
 /** The contents that snapshots refer to: compressed, checked by their hash, and pruned by age and total size. */
-import { closeSync, existsSync, fsyncSync, openSync, readSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, readSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import type { Stats } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { makePrivateDirectory, writeAtomically } from "../../system/files.ts";
+import { statsOf } from "../../system/status.ts";
 import { namesIn } from "../resolve.ts";
-import { contentOf, stampOf, statsOf, type Version } from "./version.ts";
+import type { TreeIndex } from "./tree-index.ts";
+import { contentOf, stampOf, type Version } from "./version.ts";
 
 /** Room for contents is given back a pack at a time. */
 const PACK_BYTES = 32_000_000;
@@ -17,7 +19,15 @@ export type Keep = (bytes: Uint8Array) => Pick<Version, "hash" | "at">;
 
 export const hashOf = (bytes: Uint8Array): string => Bun.SHA256.hash(bytes, "base64url").slice(0, 22);
 const compress = (bytes: Uint8Array): Buffer => Bun.zstdCompressSync(bytes, { level: 1 });
-const fileOf = (at: string): string => at.slice(0, at.indexOf(":"));
+export const fileOf = (at: string): string => at.slice(0, at.indexOf(":"));
+
+export function filesOf(places: readonly (string | undefined)[]): Set<string> {
+  const names = new Set<string>();
+  let last = "\0";
+  // Neighbours are mostly in one pack.
+  for (const at of places) if (at && !at.startsWith(last)) names.add((last = fileOf(at)));
+  return names;
+}
 
 /** What is at `path` now. Without `keep`, or if it cannot be read, only its stamp is taken. */
 export function versionOf(path: string, stats: Stats, keep: Keep | undefined): Version {
@@ -42,16 +52,11 @@ export class Store {
 
   /** In a file of its own, named by its hash. It is on the disk when this returns. */
   readonly keep: Keep = (bytes) => {
-    const [hash, packed] = [hashOf(bytes), compress(bytes)];
+    const hash = hashOf(bytes);
     const name = `${hash}.zst`;
-    if (statsOf(this.path(name))?.size === packed.length) this.touch([name]);
-    else writeAtomically(this.path(name), packed);
-    return { hash, at: `${name}:0:${packed.length}` };
+    if (this.touch([name]).length > 0) writeAtomically(this.path(name), compress(bytes));
+    return { hash, at: `${name}:0:${statsOf(this.path(name))?.size}` };
   };
-
-  has({ at }: Version): boolean {
-    return at !== undefined && existsSync(this.path(fileOf(at)));
-  }
 
   /** Undefined if it was never kept, is gone or is damaged. */
   read({ at, hash }: Version): Buffer | undefined {
@@ -82,16 +87,6 @@ export class Store {
     });
   }
 
-  static filesOf(versions: Iterable<Version | null>): Set<string> {
-    const names = new Set<string>();
-    let last = "\0";
-    // Neighbours are mostly in one pack.
-    for (const version of versions) {
-      if (version?.at && !version.at.startsWith(last)) names.add((last = fileOf(version.at)));
-    }
-    return names;
-  }
-
   /** Removes what is too old, then the least recently used until the rest fits. What was used `since` stays. */
   prune(since: number): void {
     const files = namesIn(this.directory).flatMap((name) => {
@@ -117,9 +112,9 @@ export class Packer {
   #unwritten: Buffer[] = [];
   #unwrittenBytes = 0;
 
-  constructor(store: Store, kept: Iterable<Version>) {
+  constructor(store: Store, { hashes, places }: TreeIndex) {
     this.#store = store;
-    for (const { hash, at } of kept) if (at) this.#places.set(hash, at);
+    places.forEach((at, row) => at && this.#places.set(hashes[row]!, at));
   }
 
   readonly keep: Keep = (bytes) => {

@@ -1,24 +1,25 @@
 /** Finds what one turn changes. A write costs a copy of its file; the first command, a scan of the tree. */
 import { constants, copyFileSync, existsSync, linkSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, isAbsolute } from "node:path";
+import { basename, dirname, isAbsolute } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { parseJson } from "../../system/conform.ts";
 import { readText } from "../../system/files.ts";
 import { displayPath, isInside, projectKey } from "../../system/paths.ts";
+import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
 import { realTarget } from "../resolve.ts";
 import { Activity } from "./activity.ts";
-import { Mirror, noFindings, type Findings } from "./mirror.ts";
-import { Store, versionOf } from "./store.ts";
-import { loadIndex, saveIndex } from "./tree-index.ts";
-import { restorable, same, statsOf, type Step, type Version } from "./version.ts";
+import { Mirror, noFindings, UNKEPT, type Findings } from "./mirror.ts";
+import { filesOf, versionOf, type Store } from "./store.ts";
+import { TreeIndex } from "./tree-index.ts";
+import { restorable, same, type Step, type Version } from "./version.ts";
 
 const HEARTBEAT_MS = 500;
 /** How long after the last heartbeat a killed turn's commands may still have run. */
 const DYING_MS = HEARTBEAT_MS + 1000;
 
 /** Lies in the store while a turn's commands are unaccounted for, beside the index that the turn began with. */
-type Marker = { turn: string; time: number; unseen: string[] };
+type Marker = { turn: string; time: number };
 
 export const markerOf = (store: Store, sessionId: string): string => store.path(`${sessionId}.open`);
 
@@ -31,7 +32,8 @@ export class Tracker {
   readonly #store: Store | undefined;
   readonly #marker: string;
   readonly #began = Date.now();
-  readonly #versions: (Version | null)[] = [];
+  /** Where the contents are that this turn's steps refer to. */
+  readonly #places: (string | undefined)[] = [];
   #mirror: Mirror | undefined;
   #heartbeat: Timer | undefined;
 
@@ -48,10 +50,9 @@ export class Tracker {
     return this.#mirror !== undefined;
   }
 
-  #saveIndex(store: Store, mirror: Mirror): string {
+  #saveIndex(store: Store, { index }: Mirror): string {
     const name = `${projectKey(this.root)}.index`;
-    if (mirror.dirty || store.touch([name]).length > 0) saveIndex(store.path(name), mirror.index);
-    mirror.dirty = false;
+    if (index.dirty || store.touch([name]).length > 0) index.save(store.path(name));
     return store.path(name);
   }
 
@@ -59,8 +60,8 @@ export class Tracker {
   async watch(signal: AbortSignal): Promise<string[]> {
     if (isInside(this.root, this.#settings.dirs.home)) return ["any file, since this is or holds the home directory"];
     const store = this.#store;
-    const index = store && loadIndex(store.path(`${projectKey(this.root)}.index`));
-    const mirror = new Mirror(this.root, this.#settings, store, index);
+    const index = store && TreeIndex.load(store.path(`${projectKey(this.root)}.index`));
+    const mirror = new Mirror(this.root, this.#settings, store, index ?? new TreeIndex());
     const gaps = await mirror.take(signal);
     if (store) this.#mark(store, mirror);
     this.#mirror = mirror;
@@ -75,7 +76,7 @@ export class Tracker {
       rmSync(kept, { force: true });
       copyFileSync(saved, kept, constants.COPYFILE_FICLONE);
     }
-    const marker: Marker = { turn: this.turn, time: mirror.taken.time, unseen: [...mirror.taken.unseen] };
+    const marker: Marker = { turn: this.turn, time: mirror.time };
     writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
     const name = this.#marker.slice(store.directory.length + 1);
     this.#heartbeat = setInterval(() => store.touch([name]), HEARTBEAT_MS).unref();
@@ -84,16 +85,12 @@ export class Tracker {
   /** Takes up a turn whose process was killed, given the steps that it did record. False if there is none. */
   resume(stepsOf: (turn: string) => Step[]): boolean {
     const marker = parseJson(readText(this.#marker) ?? "") as Marker | undefined;
-    const index = marker && loadIndex(`${this.#marker}.index`);
+    const index = marker && TreeIndex.load(`${this.#marker}.index`);
     if (!index) return false;
     const mirror = (this.#mirror = new Mirror(this.root, this.#settings, this.#store, index));
-    mirror.taken = { time: marker.time, unseen: new Set(marker.unseen) };
+    mirror.time = marker.time;
     this.turn = marker.turn;
-    for (const { path, after } of stepsOf(marker.turn)) {
-      if (isAbsolute(path)) continue;
-      if (after) index.set(path, { ...after, ctime: 0, mtime: 0, size: 0, inode: 0, scan: 0 });
-      else index.delete(path);
-    }
+    for (const { path, after } of stepsOf(marker.turn)) if (!isAbsolute(path)) index.set(path, after);
     this.activity.begin(marker.time)(statsOf(this.#marker)!.mtimeMs + DYING_MS);
     return true;
   }
@@ -108,7 +105,7 @@ export class Tracker {
   beforeWrites(paths: readonly string[]): () => Findings {
     const targets = new Set<string>();
     for (const path of paths) {
-      if (statsOf(path)?.isSymbolicLink()) targets.add(`${realTarget(dirname(path))}/${path.split("/").at(-1)}`);
+      if (statsOf(path)?.isSymbolicLink()) targets.add(`${realTarget(dirname(path))}/${basename(path)}`);
       let target = realTarget(path);
       do targets.add(target);
       while (!existsSync((target = dirname(target))));
@@ -126,14 +123,14 @@ export class Tracker {
         if (same(before, after)) continue;
         mirror?.note(path, after);
         if (restorable(before)) findings.steps.push({ path, before, after });
-        else findings.uncovered[path] = "it is too large, or unreadable";
+        else findings.uncovered[path] = UNKEPT;
       }
       return this.#using(findings);
     };
   }
 
   #using(findings: Findings): Findings {
-    for (const { before, after } of findings.steps) this.#versions.push(before, after);
+    for (const { before, after } of findings.steps) this.#places.push(before?.at, after?.at);
     return findings;
   }
 
@@ -153,7 +150,7 @@ export class Tracker {
       for (const path of [this.#marker, `${this.#marker}.index`]) rmSync(path, { force: true });
       this.#saveIndex(store, this.#mirror);
     }
-    store.touch(Store.filesOf(this.#versions));
+    store.touch(filesOf(this.#places));
     store.prune(this.#began - 1000);
   }
 }

@@ -1,84 +1,115 @@
 /** What a project held when it was last scanned, so that only files whose status has changed are read again. */
-import { readFileSync, type Stats } from "node:fs";
-import { writeAtomically } from "../../system/files.ts";
+import { readFileSync, renameSync, writeFileSync, type Stats } from "node:fs";
+import { dirname } from "node:path";
+import { makePrivateDirectory } from "../../system/files.ts";
 import type { Version } from "./version.ts";
 
-export type Known = Version & {
-  /** Zero if the file was too fresh for its times to show a further change. */
-  ctime: number;
-  mtime: number;
-  size: number;
-  inode: number;
-  /** The last scan that came by. */
-  scan: number;
-};
-
-export type TreeIndex = Map<string, Known>;
-
-const NUMBERS = 5;
+/** The numbers of a row. A mode of zero marks a row that was deleted. */
+export const [MODE, CTIME, SIZE, INODE, WIDTH] = [0, 1, 2, 3, 4];
+const HEADER_BYTES = 8;
 
 /** How far a file's times can lag the clock: a tick of the kernel's, or two seconds where they have no fractions. */
 export const clockSlack = ({ ctimeMs }: Stats): number => (ctimeMs % 1000 === 0 ? 2000 : 12);
 
-export function knownOf({ mode, hash, at }: Version, stats: Stats, statTime: number, scan: number): Known {
-  const ctime = statTime - stats.ctimeMs > clockSlack(stats) ? stats.ctimeMs : 0;
-  return { mode, hash, at, ctime, mtime: stats.mtimeMs, size: stats.size, inode: stats.ino, scan };
-}
+export type Coverage = {
+  /** What was not looked at or into: ignored, unreadable or crowded. */
+  unseen: string[];
+  /** The top-level directories that have too many entries. */
+  crowded: string[];
+  /** When the whole tree was last listed. */
+  walked: number;
+};
 
-export function unchanged(known: Known, stats: Stats): boolean {
-  const { ctimeMs, mtimeMs, size, mode, ino } = stats;
-  return (
-    known.ctime === ctimeMs &&
-    known.mtime === mtimeMs &&
-    known.size === size &&
-    known.mode === mode &&
-    known.inode === ino
-  );
-}
+/** Held in columns: a large tree would otherwise be slow to load, and take tens of megabytes. */
+export class TreeIndex {
+  paths: string[] = [];
+  hashes: string[] = [];
+  /** Empty where the content is not kept. */
+  places: string[] = [];
+  numbers = new Float64Array(0);
+  coverage: Coverage = { unseen: [], crowded: [], walked: 0 };
+  /** Whether it differs from what was loaded or saved. */
+  dirty = false;
+  #rows: Map<string, number> | undefined;
 
-/** A checksum, a count, five numbers for each entry, and then three strings for each. */
-export function saveIndex(path: string, index: TreeIndex): void {
-  const numbers = new Float64Array(2 + index.size * NUMBERS);
-  const strings: string[] = [];
-  let at = 2;
-  for (const [name, known] of index) {
-    numbers[at++] = known.mode;
-    numbers[at++] = known.ctime;
-    numbers[at++] = known.mtime;
-    numbers[at++] = known.size;
-    numbers[at++] = known.inode;
-    strings.push(name, known.hash, known.at ?? "");
+  #rowOf(path: string): number | undefined {
+    if (!this.#rows) {
+      const rows = (this.#rows = new Map<string, number>());
+      this.paths.forEach((name, row) => rows.set(name, row));
+    }
+    return this.#rows.get(path);
   }
-  numbers[1] = index.size;
-  const bytes = Buffer.concat([new Uint8Array(numbers.buffer), Buffer.from(strings.join("\0"))]);
-  bytes.writeUInt32LE(Bun.hash.crc32(bytes.subarray(8)));
-  writeAtomically(path, bytes);
-}
 
-/** Undefined if it is missing or damaged. */
-export function loadIndex(path: string): TreeIndex | undefined {
-  let bytes: Buffer;
-  try {
-    bytes = readFileSync(path);
-    if (bytes.readUInt32LE() !== Bun.hash.crc32(bytes.subarray(8))) return undefined;
-  } catch {
-    return undefined;
+  number(row: number, column: number): number {
+    return this.numbers[row * WIDTH + column]!;
   }
-  const end = (2 + new Float64Array(bytes.buffer, bytes.byteOffset, 2)[1]! * NUMBERS) * 8;
-  const numbers = new Float64Array(bytes.buffer, bytes.byteOffset, end / 8);
-  const strings = bytes.toString("utf8", end).split("\0");
-  const index: TreeIndex = new Map();
-  for (let number = 2, string = 0; number < numbers.length; number += NUMBERS, string += 3) {
-    index.set(strings[string]!, {
-      mode: numbers[number]!,
-      hash: strings[string + 1]!,
-      at: strings[string + 2] || undefined,
-      ctime: numbers[number + 1]!,
-      mtime: numbers[number + 2]!,
-      size: numbers[number + 3]!,
-      inode: numbers[number + 4]!,
-      scan: 0,
-    });
+
+  get(path: string): Version | null {
+    const row = this.#rowOf(path);
+    const mode = row === undefined ? 0 : this.number(row, MODE);
+    return mode === 0 ? null : { mode, hash: this.hashes[row!]!, at: this.places[row!] || undefined };
   }
-  return index;
+
+  /** Without `status`, or if the file was too fresh then for its times to show a further change, it is read again. */
+  set(path: string, version: Version | null, status?: { stats: Stats; time: number }): void {
+    const row = this.#rowOf(path) ?? this.paths.push(path) - 1;
+    this.#rows!.set(path, row);
+    if (row * WIDTH >= this.numbers.length) {
+      const grown = new Float64Array((row + (row >> 2) + 64) * WIDTH);
+      grown.set(this.numbers);
+      this.numbers = grown;
+    }
+    const stats = status?.stats;
+    const settled = stats && status.time - stats.ctimeMs > clockSlack(stats);
+    this.numbers.set([version?.mode ?? 0, settled ? stats.ctimeMs : 0, stats?.size ?? 0, stats?.ino ?? 0], row * WIDTH);
+    this.hashes[row] = version?.hash ?? "";
+    this.places[row] = version?.at ?? "";
+    this.dirty = true;
+  }
+
+  /** Has a row's content read and kept afresh by the next scan. */
+  expire(row: number): void {
+    this.numbers[row * WIDTH + CTIME] = 0;
+    this.places[row] = "";
+  }
+
+  /** A checksum, a count, the numbers, then the strings. It is a cache, so it is checked in place of being synced. */
+  save(path: string): void {
+    const live = (_: unknown, row: number): boolean => this.number(row, MODE) !== 0;
+    const columns = [this.paths, this.hashes, this.places].map((column) => column.filter(live));
+    const numbers = new Float64Array(columns[0]!.length * WIDTH);
+    for (let row = 0, kept = 0; row < this.paths.length; row++) {
+      for (let column = 0; column < WIDTH && live(0, row); column++) numbers[kept++] = this.number(row, column);
+    }
+    const text = [JSON.stringify(this.coverage), ...columns.map((column) => column.join("\0"))].join("\0");
+    const bytes = Buffer.allocUnsafe(HEADER_BYTES + numbers.byteLength + Buffer.byteLength(text));
+    bytes.writeUInt32LE(columns[0]!.length, 4);
+    bytes.set(new Uint8Array(numbers.buffer), HEADER_BYTES);
+    bytes.write(text, HEADER_BYTES + numbers.byteLength);
+    bytes.writeUInt32LE(Bun.hash.crc32(bytes.subarray(4)));
+    const temporary = `${path}.${crypto.randomUUID()}.tmp`;
+    makePrivateDirectory(dirname(path));
+    writeFileSync(temporary, bytes, { mode: 0o600 });
+    renameSync(temporary, path);
+    this.dirty = false;
+  }
+
+  /** Undefined if it is missing or damaged. */
+  static load(path: string): TreeIndex | undefined {
+    let bytes: Buffer;
+    try {
+      bytes = readFileSync(path);
+      if (bytes.readUInt32LE() !== Bun.hash.crc32(bytes.subarray(4))) return undefined;
+    } catch {
+      return undefined;
+    }
+    const [index, count] = [new TreeIndex(), bytes.readUInt32LE(4)];
+    const end = HEADER_BYTES + count * WIDTH * 8;
+    const strings = bytes.toString("utf8", end).split("\0");
+    const column = (nth: number): string[] => strings.slice(1 + nth * count, 1 + (nth + 1) * count);
+    index.numbers = new Float64Array(new Uint8Array(bytes.subarray(HEADER_BYTES, end)).buffer);
+    index.coverage = JSON.parse(strings[0]!) as Coverage;
+    [index.paths, index.hashes, index.places] = [column(0), column(1), column(2)];
+    return index;
+  }
 }

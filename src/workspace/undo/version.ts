@@ -1,4 +1,4 @@
-import { constants, lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import { constants, readFileSync, readlinkSync, type Stats } from "node:fs";
 
 /** What a path held at one time: a file, a symbolic link or a directory. */
 export type Version = {
@@ -30,15 +30,6 @@ export function same(a: Version | null, b: Version | null): boolean {
 }
 
 export const stampOf = ({ size, mtimeMs }: Stats): string => `${size}@${mtimeMs}`;
-
-/** Undefined also where a file stands in the way, or the directory is closed to us. */
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
 
 /** A file's bytes or a link's target; undefined if there are none to be had. */
 export function contentOf(path: string, stats: Stats): Buffer | undefined {

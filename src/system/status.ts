@@ -1,0 +1,55 @@
+/** The status of many files, without an object for each. */
+import { ptr, type Pointer } from "bun:ffi";
+import { closeSync, lstatSync, openSync } from "node:fs";
+import { libc } from "./libc.ts";
+
+export interface Status {
+  mode: number;
+  ctimeMs: number;
+  size: number;
+}
+
+const STATX = process.platform === "linux" ? ({ x64: 332, arm64: 291 } as Record<string, number>)[process.arch] : 0;
+const [AT_SYMLINK_NOFOLLOW, TYPE_MODE_CTIME_SIZE] = [0x100, 0x283];
+/** Where `struct statx` has them, in 32-bit words. */
+const [MODE, SIZE, CTIME] = [7, 10, 24];
+
+let syscall:
+  | ((call: number, at: number, path: Pointer, flags: number, mask: number, out: Pointer) => number)
+  | undefined;
+
+/** Undefined also where a file stands in the way, or the directory is closed to us. */
+export function statsOf(path: string) {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/** `lstat` of paths under a directory, in order. On Linux it takes two thirds of the time. A result is reused. */
+export function eachStatus(
+  root: string,
+  paths: string[],
+  visit: (status: Status | undefined, at: number) => void,
+): void {
+  if (!STATX) return paths.forEach((path, at) => visit(statsOf(`${root}/${path}`), at));
+
+  syscall ??= libc({ syscall: { args: ["i64", "i32", "ptr", "i32", "u32", "ptr"], returns: "i32" } }).syscall;
+  const [names, words] = [Buffer.from(`${paths.join("\0")}\0`), new Uint32Array(64)];
+  const [first, out, directory] = [ptr(names), ptr(words), openSync(root, "r")];
+  const status: Status = { mode: 0, ctimeMs: 0, size: 0 };
+  try {
+    for (let at = 0, offset = 0; at < paths.length; at++, offset = names.indexOf(0, offset) + 1) {
+      const failed =
+        syscall(STATX, directory, (first + offset) as Pointer, AT_SYMLINK_NOFOLLOW, TYPE_MODE_CTIME_SIZE, out) !== 0;
+      status.mode = words[MODE]! & 0xffff;
+      status.size = words[SIZE]! + words[SIZE + 1]! * 2 ** 32;
+      status.ctimeMs = words[CTIME]! * 1000 + words[CTIME + 2]! / 1e6;
+      // An old kernel or a container may lack the call.
+      visit(failed ? statsOf(`${root}/${paths[at]}`) : status, at);
+    }
+  } finally {
+    closeSync(directory);
+  }
+}
