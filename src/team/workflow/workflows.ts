@@ -2,7 +2,8 @@
 
 import type { Turn } from "../../engine/turn.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
-import { userMessage } from "../../protocol/messages.ts";
+import type { FromSchema } from "../../protocol/json.ts";
+import { userMessage, type ToolResult } from "../../protocol/messages.ts";
 import type { WorkflowReport } from "../../protocol/team.ts";
 import { table } from "../../system/output.ts";
 import { plural } from "../../system/text.ts";
@@ -19,6 +20,16 @@ const FIRST_WORD = /^\s*(?:"([^"]*)"|(\S*))\s*([^]*)$/;
 const TOOL_DESCRIPTION = `Run a workflow, only when the user asks for one: a saved one by \`name\`, your own \`steps\`, or the unfinished one with \`resume\`.
 Steps run in parallel unless one names another. A step has \`id\` and either \`prompt\` (for a fresh agent) or \`run\` (a shell command). Optional: \`needs\` (ids), \`agent\` ("explorer" only reads), \`tier\` (fast, balanced, deep), \`for_each\` (a list, or "{{ID}}"), \`when\` ("ID.passed", "ID.failed", "ID contains TEXT"), \`check\` (a command that must pass), \`retries\`.
 {{ID}} is a step's output; there are also {{item}} and {{input}}. Commands get them quoted.`;
+
+const PARAMETERS = {
+  type: "object",
+  properties: {
+    name: { type: "string" },
+    input: { type: "string" },
+    steps: { type: "array", items: { type: "object" } },
+    resume: { type: "boolean" },
+  },
+} as const;
 
 function splitFirst(text: string): [string, string] {
   const [, quoted, plain, rest] = FIRST_WORD.exec(text)!;
@@ -100,38 +111,29 @@ export class Workflows {
     throw error;
   }
 
+  async #call(turn: Turn, { name, input = "", steps, resume }: FromSchema<typeof PARAMETERS>): Promise<ToolResult> {
+    const { settings } = this.#crew.root;
+    let run: WorkflowRun;
+    if (resume) run = await WorkflowRun.resume(this.#crew, turn);
+    else {
+      const written = steps && { name: name ?? "workflow", workflow: checkWorkflow(settings, { steps }) };
+      run = await WorkflowRun.begin(this.#crew, turn, planOf(written ?? namedWorkflow(settings, name ?? ""), input));
+    }
+    const { text, error } = await this.#see(turn, run);
+    // Otherwise the model would resume what the user has just paused.
+    if (turn.report.workflow?.status === "paused")
+      turn.abort(new AgentError("interrupted", "The workflow was paused."));
+    return { ok: !error, output: error ? `${messageOf(error)}\n\n${text}` : text };
+  }
+
   tool(): Tool {
-    const crew = this.#crew;
-    const { settings, turns } = crew.root;
     return defineTool({
       name: "run_workflow",
       description: TOOL_DESCRIPTION,
-      parameters: {
-        type: "object",
-        properties: {
-          name: { type: "string" },
-          input: { type: "string" },
-          steps: { type: "array", items: { type: "object" } },
-          resume: { type: "boolean" },
-        },
-      },
+      parameters: PARAMETERS,
       // Each of its commands, and each call of its agents, meets the gate by itself.
       effects: () => ({}),
-      run: ({ name, input = "", steps, resume }, { signal }) =>
-        this.#oneAtATime.hold(signal, async () => {
-          const turn = turns.current!;
-          const source = () =>
-            steps
-              ? { name: name ?? "workflow", workflow: checkWorkflow(settings, { steps }) }
-              : namedWorkflow(settings, name ?? "");
-          const run = await (resume
-            ? WorkflowRun.resume(crew, turn)
-            : WorkflowRun.begin(crew, turn, planOf(source(), input)));
-          const { text, error } = await this.#see(turn, run);
-          if (turn.report.workflow?.status === "paused")
-            turn.abort(new AgentError("interrupted", "The workflow was paused."));
-          return { ok: !error, output: error ? `${messageOf(error)}\n\n${text}` : text };
-        }),
+      run: (args, { signal }) => this.#oneAtATime.hold(signal, () => this.#call(this.#crew.root.turns.current!, args)),
     });
   }
 }
