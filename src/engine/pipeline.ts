@@ -1,6 +1,7 @@
 /** The one route from a tool call to its result: validate, gate, hooks and snapshot, run, redact, cap, record. */
 import { outputLimit } from "../context/budget.ts";
 import type { ModelInfo } from "../models/model.ts";
+import type { Permit } from "../policy/permit.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import type { ToolCall, ToolMessage, ToolResult } from "../protocol/messages.ts";
 import { toolEndEvent } from "../strand/replay.ts";
@@ -30,15 +31,9 @@ async function validate(agent: Agent, turn: Turn, call: ToolCall): Promise<Check
   }
 }
 
-/** Gates and runs one call. Its result is not yet redacted. */
-export async function execute(agent: Agent, turn: Turn, call: CheckedCall, model: ModelInfo): Promise<ToolResult> {
+async function run(agent: Agent, turn: Turn, call: CheckedCall, permit: Permit, model: ModelInfo): Promise<ToolResult> {
   const { signal } = turn;
   const { workspace, redactor } = agent;
-  const permit = await agent.authorize(turn, call);
-  for (const stage of agent.stages) await stage.beforeTool?.(turn, call, permit);
-  if (!permit.readOnly) await agent.strand.sync();
-  signal.throwIfAborted();
-
   const live = redactor.stream();
   const running = call.tool.run(call.args, {
     callId: call.id,
@@ -58,10 +53,23 @@ export async function execute(agent: Agent, turn: Turn, call: CheckedCall, model
     if (late === undefined) throw error;
     return late;
   });
-  const result = typeof returned === "string" ? { ok: true, output: returned } : returned;
-  if (result.ok) for (const path of call.effects.writes ?? []) turn.files.add(path);
-  for (const stage of agent.stages) await stage.afterTool?.(turn, call, result);
-  return result;
+  return typeof returned === "string" ? { ok: true, output: returned } : returned;
+}
+
+/** Gates and runs one call. Its result is not yet redacted. */
+export async function execute(agent: Agent, turn: Turn, call: CheckedCall, model: ModelInfo): Promise<ToolResult> {
+  const permit = await agent.authorize(turn, call);
+  try {
+    for (const stage of agent.stages) await stage.beforeTool?.(turn, call, permit);
+    if (!permit.readOnly) await agent.strand.sync();
+    turn.signal.throwIfAborted();
+    const result = await run(agent, turn, call, permit, model);
+    if (result.ok) for (const path of call.effects.writes ?? []) turn.files.add(path);
+    for (const stage of agent.stages) await stage.afterTool?.(turn, call, result);
+    return result;
+  } finally {
+    for (const stage of agent.stages) await stage.endTool?.(call);
+  }
 }
 
 function onlyReads(step: CheckedCall | ToolResult): boolean {
