@@ -13,8 +13,6 @@ export function digest(content: string | Uint8Array): string {
 
 /** Which of a project's files may run programs or widen authority. Trust is in their content, so a change ends it. */
 export class Trust {
-  /** Every path that `covers` was asked about. */
-  readonly consulted = new Set<string>();
   readonly #file: string;
   readonly #root: string;
   readonly #forThisRun: boolean;
@@ -27,7 +25,6 @@ export class Trust {
 
   /** Whether the user trusts this project file with exactly this content: its bytes, or what `readText` gives. */
   covers(path: string, content: string | Uint8Array): boolean {
-    this.consulted.add(path);
     if (this.#forThisRun) return true;
     const stored = parseJson(readText(this.#file) ?? "");
     if (!isObject(stored) || stored.version !== TRUST_VERSION || stored.root !== this.#root) return false;

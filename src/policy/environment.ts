@@ -68,7 +68,5 @@ const environments = new WeakMap<Settings, Environment>();
 
 /** The environment for any program that we start: the user's, less the credentials that `env_pass` does not name. */
 export function childEnvironment(settings: Settings): Environment {
-  const environment = environments.get(settings) ?? withoutCredentials(settings);
-  environments.set(settings, environment);
-  return environment;
+  return environments.getOrInsertComputed(settings, withoutCredentials);
 }

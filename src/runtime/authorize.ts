@@ -15,13 +15,11 @@ const grants = new WeakMap<Session, Grants>();
 
 /** A child shares its root's. */
 export function grantsIn({ root }: Session): Grants {
-  if (!grants.has(root)) grants.set(root, new Grants(root.settings));
-  return grants.get(root)!;
+  return grants.getOrInsertComputed(root, () => new Grants(root.settings));
 }
 
 export function gateOf(session: Session): Gate {
-  if (!gates.has(session)) gates.set(session, new Gate(session.settings, grantsIn(session)));
-  return gates.get(session)!;
+  return gates.getOrInsertComputed(session, () => new Gate(session.settings, grantsIn(session)));
 }
 
 export function closeGate(session: Session): void {

@@ -3,10 +3,11 @@ import { forEachChild, parse } from "unbash";
 import type { AndOr, Assignment, Command, For, Pipeline, Redirection, SyntaxNode, Word } from "unbash";
 import type { Function as FunctionNode, ParameterExpansionPart, ParsedScript } from "unbash";
 import type { Environment } from "../../system/paths.ts";
+import { shellArgv } from "../../system/process.ts";
 import { clip } from "../../system/text.ts";
 import type { Action } from "../actions.ts";
 import { isInert, setVariable } from "./builtins.ts";
-import { judgeCommand } from "./command.ts";
+import { BASH_ONLY, judgeCommand } from "./command.ts";
 import { Line, type Arg, type Input } from "./line.ts";
 import { expandWord, STAND_INS, wordValue } from "./words.ts";
 
@@ -283,6 +284,8 @@ class Walker {
 
 export function analyse(command: string, cwd: string, home: string, env: Environment): Action[] {
   const line = new Line(cwd, home, env);
+  if (BASH_ONLY.test(command) && !shellArgv(command, env)[0]!.includes("bash"))
+    line.opaque("it needs bash, which is missing");
   try {
     new Walker(line).script(command);
   } catch (error) {

@@ -29,6 +29,8 @@ const RUNNER =
   /^(?:(?:npm|pnpm|yarn|bun|uv|poetry|bundle|pipenv) (?:run|exec|dlx|x)|python[\d.]* -m|docker compose|gh \w+)$/;
 const FETCH_AND_EXECUTE = "it would run code straight from the network";
 const MOST_WRAPPERS = 16;
+/** To a plain `sh`, `[[ a > b ]]` writes a file. */
+export const BASH_ONLY = /\[\[|\(\(|\$'|&>/;
 
 interface Wrapper {
   /** Its options that do nothing but shape how the command runs. */
@@ -144,7 +146,9 @@ function shell(line: Line, args: Arg[], route: Route): Outcome {
     for (const name of line.scope.variables.keys()) line.scope.variables.set(name, undefined);
     line.withInput({ fetched: line.input.fetched }, () => runScript(line, source, route));
   });
-  const sameLanguage = /^(?:ba)?sh$/.test(basename(args[0]!.value)) && SYSTEM_PROGRAM.test(args[0]!.value);
+  const name = basename(args[0]!.value);
+  const asWeReadIt = name === "bash" || (name === "sh" && !BASH_ONLY.test(source.value));
+  const sameLanguage = asWeReadIt && SYSTEM_PROGRAM.test(args[0]!.value);
   return sameLanguage && hasOnly(parsed, "-c -e -u -x -l -o") && args.every((arg) => arg.known) ? "none" : "unknown";
 }
 
@@ -171,7 +175,11 @@ function findFiles(line: Line, args: Arg[], route: Route): Outcome {
   let outcome: Outcome = rest.every((arg) => arg.known && arg.value !== "-files0-from") ? "none" : "unknown";
   for (let at = 0; at < rest.length; at++) {
     const { value } = rest[at]!;
-    if (value === "-delete") {
+    if (/^-i?name$/.test(value) && rest[at + 1]?.value.startsWith(".") && found.under) {
+      // So that looking for a file by name does not get round the rules for reading it.
+      const file = rest[at + 1]!.value.replaceAll("*", "");
+      found.under = found.under.flatMap((root) => [root, `${root}/${file}`]);
+    } else if (value === "-delete") {
       if (!filtered) guardVitals(line, roots, "delete");
       line.write(found, true);
       outcome = { effect: "changes", loss: filtered ? undefined : deletion(line, roots) };
@@ -201,6 +209,10 @@ function outcomeOf(line: Line, args: Arg[], route: Route): Outcome {
   const rest = args.slice(1);
   if (WRAPPERS.has(name)) return unwrap(line, name, args, route);
   if (SHELL.test(name)) return shell(line, args, route);
+  if (name === "trap" && rest[0]) {
+    line.apart(() => runScript(line, rest[0]!, route));
+    return "unknown";
+  }
   if (name === "eval") {
     const known = rest.every((arg) => arg.known);
     runScript(line, { ...literal(meant(rest)), known, fetched: rest.some((arg) => arg.fetched) }, route);

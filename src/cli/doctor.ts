@@ -1,0 +1,171 @@
+/** `agent doctor`: each check says what it found and, if that is a problem, how to fix it. */
+import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Settings } from "../config/settings.ts";
+import { defaultModel, discoverModel, unknownVendor } from "../models/find-model.ts";
+import { providerKeyVariables } from "../models/keys.ts";
+import { endpointHeaders } from "../models/profile.ts";
+import { addressVariable, endpointOf, findProvider, type Provider } from "../models/provider.ts";
+import { parseSelector } from "../models/selector.ts";
+import { Server } from "../models/served.ts";
+import { childEnvironment } from "../policy/environment.ts";
+import { expandHome, Places } from "../policy/places.ts";
+import { Redactor } from "../policy/redact.ts";
+import { NO_SANDBOX, Sandbox } from "../policy/sandbox/sandbox.ts";
+import { messageOf } from "../protocol/failure.ts";
+import { trustStatus } from "../runtime/policy/trust.ts";
+import { openStore, storeAddress } from "../strand/open-store.ts";
+import { httpRequest } from "../system/http.ts";
+import { print, printJson, table } from "../system/output.ts";
+import { runProcess, shellArgv } from "../system/process.ts";
+import type { Invocation } from "./command.ts";
+import { settingsOf } from "./settings.ts";
+
+interface Finding {
+  status: "ok" | "warning" | "failed";
+  message: string;
+  fix?: string;
+}
+
+interface Check {
+  name: string;
+  run: (settings: Settings) => Finding | Promise<Finding>;
+  /** For when it throws. */
+  fix: string;
+}
+
+const PATIENCE_MS = 5000;
+const LITTLE_ROOM_BYTES = 200e6;
+const LISTING = { "anthropic-messages": "/v1/models", ollama: "/api/tags" } as Record<string, string | undefined>;
+
+const ok = (message: string): Finding => ({ status: "ok", message });
+const warning = (message: string, fix: string): Finding => ({ status: "warning", message, fix });
+const failed = (message: string, fix: string): Finding => ({ status: "failed", message, fix });
+
+function config({ layers, files }: Settings): Finding {
+  const loaded = layers.flatMap(({ name }) => (name === "user" || name === "project" ? files[name] : []));
+  return ok(loaded.join(", ") || `The defaults; ${files.user} does not exist.`);
+}
+
+function trust(settings: Settings): Finding {
+  const waiting = trustStatus(settings).files.flatMap(({ path, trusted }) => (trusted ? [] : path));
+  if (waiting.length === 0) return ok("Nothing waits for trust.");
+  return warning(`Not trusted: ${waiting.join(", ")}`, 'Read "agent trust --list", then run "agent trust".');
+}
+
+function keys(settings: Settings): Finding {
+  const provider = findProvider(settings, parseSelector(settings.config.model ?? "").vendor);
+  if (provider?.lacksKey) return failed(`${provider.keyVariable} is not set.`, `Export ${provider.keyVariable}.`);
+  const names = providerKeyVariables(settings);
+  return ok(names.length > 0 ? `Set: ${names.join(", ")}` : "None is set; a local server needs none.");
+}
+
+/** Asks for the list of models, which costs nothing and tests the key. */
+async function reach(settings: Settings, provider: Provider, name: string): Promise<Finding> {
+  const endpoint = endpointOf(settings, provider);
+  const { baseUrl, wire, query } = endpoint;
+  const request = { headers: endpointHeaders(endpoint), signal: AbortSignal.timeout(PATIENCE_MS) };
+  const address = `Start the server, or correct ${addressVariable(provider.name)} or providers.${provider.name}.base_url.`;
+  const response = await httpRequest(settings, baseUrl + (LISTING[wire] ?? "/models") + query, request).catch(
+    messageOf,
+  );
+  if (typeof response === "string") return failed(`${baseUrl} does not answer: ${response}`, address);
+  await response.body?.cancel();
+  if (response.status === 401 || response.status === 403) {
+    return failed(
+      `${baseUrl} refuses the key (${response.status}).`,
+      `Check ${provider.keyVariable ?? "key_env in the config"}.`,
+    );
+  }
+  if (response.status >= 500)
+    return failed(`${baseUrl} answers with ${response.status}.`, "Look at the server's log, or try later.");
+  const served = provider.isServer ? await new Server(settings, endpoint).models() : undefined;
+  if (served?.length && !served.some((one) => one.name === name || one.name === `${name}:latest`)) {
+    return warning(`${baseUrl} answers, but does not list ${name}.`, 'Pick one from "agent models".');
+  }
+  return ok(`${provider.name}/${name} answers at ${baseUrl}`);
+}
+
+async function model(settings: Settings): Promise<Finding> {
+  const { vendor, name, target } = parseSelector(settings.config.model ?? (await discoverModel(settings)));
+  const provider = findProvider(settings, vendor);
+  if (!provider && target.endsWith(".gguf")) {
+    const file = resolve(settings.cwd, expandHome(target, settings.dirs.home));
+    return existsSync(file)
+      ? ok(`${file} is served when it is needed.`)
+      : failed(`${file} does not exist.`, "Correct the path.");
+  }
+  if (!provider) throw unknownVendor(settings, vendor, target);
+  if (provider.lacksKey) return failed(`${vendor} was not tried without its key.`, `Export ${provider.keyVariable}.`);
+  return reach(settings, provider, name ?? parseSelector(await defaultModel(settings, provider)).name!);
+}
+
+async function sandbox(settings: Settings): Promise<Finding> {
+  const { config, cwd, env } = settings;
+  const box = new Sandbox(settings, new Places(settings));
+  const used = config.mode === "auto" ? "strict" : config.sandbox.mode;
+  const fix = "Use a newer kernel, let the container call Landlock, or install bubblewrap.";
+  if (!box.backend) return (used === "off" ? warning : failed)(NO_SANDBOX, fix);
+  const launch = box.wrap("strict", shellArgv(":", env), childEnvironment(settings), []);
+  const trial = await runProcess({ ...launch, cwd, timeoutMs: PATIENCE_MS }).finally(() => box.close());
+  if (trial.exitCode !== 0) return failed(`${box.backend} did not start a command: ${trial.stderr.trim()}`, fix);
+  return ok(
+    `${box.backend} works. ${used === "off" ? "It is used with --mode auto or sandbox.mode." : `Commands run in the ${used} sandbox.`}`,
+  );
+}
+
+async function storage(settings: Settings): Promise<Finding> {
+  const { data } = settings.dirs;
+  let existing = data;
+  while (!existsSync(existing)) existing = dirname(existing);
+  const stats = statSync(existing);
+  if (!stats.isDirectory()) throw new Error(`${existing} is not a directory.`);
+  accessSync(existing, constants.W_OK);
+  const { kind, place } = storeAddress(settings);
+  const store = await openStore(settings);
+  await store.list({ limit: 1 }).finally(() => store.close());
+  const { bavail, bsize } = statfsSync(existing);
+  if (bavail * bsize < LITTLE_ROOM_BYTES)
+    return warning(`The disk that holds ${data} is nearly full.`, "Free some room.");
+  if (existing === data && stats.mode & 0o077)
+    return warning(`Other users can read ${data}.`, `Run: chmod 700 ${data}`);
+  return ok(kind === "postgres" ? `${data}, with sessions in Postgres` : `${data}, with sessions in ${place}`);
+}
+
+const CHECKS: Check[] = [
+  { name: "config", run: config, fix: "Correct what is named above." },
+  { name: "trust", run: trust, fix: "Correct the file." },
+  { name: "keys", run: keys, fix: "Correct the model's name." },
+  { name: "model", run: model, fix: 'Choose one with "agent config set model VENDOR/MODEL".' },
+  { name: "sandbox", run: sandbox, fix: "Check that TMPDIR can be written." },
+  {
+    name: "storage",
+    run: storage,
+    fix: "Point AGENT_DATA_DIR at a writable directory, correct store, or pass --no-save.",
+  },
+];
+
+async function examine(invocation: Invocation): Promise<(Finding & { name: string })[]> {
+  let settings: Settings;
+  try {
+    settings = settingsOf(invocation);
+  } catch (error) {
+    return [{ name: "config", ...failed(messageOf(error), `${CHECKS[0]!.fix} The other checks need it.`) }];
+  }
+  const findings = CHECKS.map(async ({ name, run, fix }) => {
+    return { name, ...(await Promise.try(run, settings).catch((error: unknown) => failed(messageOf(error), fix))) };
+  });
+  return new Redactor(settings).json(await Promise.all(findings));
+}
+
+export async function doctor(invocation: Invocation): Promise<number> {
+  const checks = await examine(invocation);
+  const healthy = checks.every(({ status }) => status !== "failed");
+  const rows = checks.flatMap(({ name, status, message, fix }) =>
+    [...message.split("\n"), ...(fix ? [`Fix: ${fix}`] : [])].map((line, at) =>
+      at === 0 ? [status, name, line] : ["", "", line],
+    ),
+  );
+  await (invocation.flags.has("json") ? printJson({ ok: healthy, checks }) : print(table(rows)));
+  return healthy ? 0 : 1;
+}
