@@ -11,7 +11,7 @@ export interface ProviderRow extends ProviderOptions {
 }
 
 const messages = (base_url: string, key: string, catalog: string, default_model: string): ProviderRow => {
-  return { wire: "anthropic-messages", base_url, keys: [key], catalog, default_model, replay_reasoning: "always" };
+  return { wire: "anthropic-messages", base_url, keys: [key], catalog, default_model, replay_reasoning: "received" };
 };
 const chat = (base_url: string, keys: string[], default_model: string): ProviderRow => {
   return { wire: "openai-chat", base_url, keys, default_model };

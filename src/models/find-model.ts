@@ -14,8 +14,11 @@ const HOW_TO_GET_ONE = `No model is available. Any one of these gives you one:
   a local one   start Ollama, llama.cpp, vLLM or LM Studio, or pass --model ./file.gguf
   your server   set OPENAI_COMPATIBLE_BASE_URL`;
 
-function describe({ listing, served }: Surveyed): string[] {
-  const source = listing.kind === "server" ? listing.url : listing.keyVariable;
+const silence = ({ listing, problem = "It has no address." }: Surveyed): string =>
+  `${listing.name} does not answer. ${problem}`;
+
+function describe({ listing, served, problem }: Surveyed): string[] {
+  const source = problem ?? (listing.kind === "server" ? listing.url : listing.keyVariable);
   if (listing.defaultModel || served.length === 0)
     return [`  ${listing.defaultModel ?? `${listing.name}/MODEL`} (${source})`];
   const more =
@@ -42,18 +45,17 @@ export async function discoverModel(settings: Settings): Promise<string> {
   const down = all.filter(
     ({ listing, provider }) => listing.status === "offline" && (provider.override ?? provider.configured),
   );
-  const silent = down.map(({ listing }) => `${listing.name} does not answer at ${listing.url ?? "any address"}.`);
   if (found.length > 0 && down.length === 0) return onlyModel(found);
   const advice = found.length > 0 ? ["Found:", ...found.flatMap(describe), HOW_TO_CHOOSE] : [HOW_TO_GET_ONE];
-  throw new AgentError("config", [...silent, ...advice].join("\n"));
+  throw new AgentError("config", [...down.map(silence), ...advice].join("\n"));
 }
 
 /** The selector that a provider's name alone stands for. */
 export async function defaultModel(settings: Settings, provider: Provider): Promise<string> {
-  const { baseUrl } = endpointOf(settings, provider);
+  // It throws what is wrong with the address.
+  endpointOf(settings, provider);
   const surveyed = await surveyProvider(settings, provider);
-  if (surveyed.listing.status === "offline")
-    throw new AgentError("config", `${provider.name} does not answer at ${baseUrl}.`);
+  if (surveyed.listing.status === "offline") throw new AgentError("config", silence(surveyed));
   return onlyModel([surveyed]);
 }
 

@@ -11,6 +11,8 @@ export interface Surveyed {
   provider: Provider;
   listing: ProviderListing;
   served: ServedModel[];
+  /** Why a server did not list its models. */
+  problem: string | undefined;
 }
 
 const MOST_DESCRIBED = 30;
@@ -46,7 +48,7 @@ export async function surveyProvider(settings: Settings, provider: Provider): Pr
     kind: isServer ? "server" : row ? "built-in" : "catalog",
     defaultModel: model ? `${name}/${model}` : null,
   };
-  return { provider, listing, served };
+  return { provider, listing, served, problem: server?.problem };
 }
 
 /** Every provider, servers first. It contacts the configured servers and the usual local ports, and nothing else. */

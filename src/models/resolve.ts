@@ -47,7 +47,7 @@ function thinkingOf(model: CatalogModel, wire: WireName): ModelOptions["thinking
 
 function fromCatalog(model: CatalogModel, wire: WireName): Options {
   const { window: context, modalities, efforts, price } = model;
-  const replay_reasoning = model.needsReasoningBack ? "always" : undefined;
+  const replay_reasoning = !model.needsReasoningBack ? undefined : wire === "openai-chat" ? "always" : "received";
   return { context, modalities, efforts, price, replay_reasoning, thinking: thinkingOf(model, wire) };
 }
 

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import type { ModelOptions } from "../config/sections/models.ts";
 import type { Settings } from "../config/settings.ts";
+import { messageOf } from "../protocol/failure.ts";
 import { parseJson } from "../system/conform.ts";
 import { httpRequest, readStart } from "../system/http.ts";
 import type { Modality } from "./model.ts";
@@ -66,6 +67,8 @@ function modalitiesOf(image: boolean | undefined, audio?: boolean): Modality[] {
 export class Server {
   /** True once it has answered anything, even with an error. */
   reachable = false;
+  /** What went wrong with the last question. */
+  problem: string | undefined;
   readonly #settings: Settings;
   readonly #endpoint: Endpoint;
   /** The address without `/v1`, where servers keep their own APIs. */
@@ -170,9 +173,11 @@ export class Server {
       });
       // llama.cpp answers everything with 503 while it loads.
       this.reachable ||= response.status !== 503;
+      this.problem = response.ok ? undefined : `${url} answered HTTP ${response.status}.`;
       const parsed = v.safeParse(schema, parseJson(await readStart(response, LONGEST_ANSWER_BYTES)));
       return response.ok && parsed.success ? parsed.output : undefined;
     } catch (error) {
+      this.problem = messageOf(error);
       this.reachable ||= error instanceof Error && error.name === "TimeoutError";
       return undefined;
     }

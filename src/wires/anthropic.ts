@@ -35,7 +35,7 @@ function replyBlock(part: Exchange["reply"][number], { options }: Profile): Anth
   const { data, signature = "" } = part.replay as { data?: string; signature?: string };
   if (data) return [{ type: "redacted_thinking", data }];
   // Compatible servers sign nothing, and some want their thinking back all the same.
-  return signature || options.replay_reasoning === "always"
+  return signature || (options.replay_reasoning ?? "never") !== "never"
     ? [{ type: "thinking", thinking: part.text, signature }]
     : [];
 }
@@ -47,8 +47,13 @@ function items({ reply, results, input }: Exchange, profile: Profile, newest: bo
   const blocks = [...answers, ...input.map(inputBlock)];
   const last = blocks.at(-1);
   if (last && newest && profile.options.cache_marks !== false) last.cache_control = CACHE_MARK;
+  const spoken = reply.flatMap((part) => replyBlock(part, profile));
+  // Some servers refuse calls that come without thinking, as another model's do.
+  if (profile.options.replay_reasoning === "always" && results.length > 0 && spoken[0]?.type !== "thinking") {
+    spoken.unshift({ type: "thinking", thinking: "...", signature: "" });
+  }
   const messages: Anthropic.MessageParam[] = [
-    { role: "assistant", content: reply.flatMap((part) => replyBlock(part, profile)) },
+    { role: "assistant", content: spoken },
     { role: "user", content: blocks },
   ];
   return messages.filter(({ content }) => content.length > 0);

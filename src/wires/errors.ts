@@ -55,12 +55,19 @@ function retryAfterMs(headers: Headers, body: string): number | undefined {
   return waits.find((wait) => wait > 0);
 }
 
-function classify(status: number, headers: Headers, body: string, prefix: string): AgentError {
+/** Some errors quote the prompt or the reply, whose words must not be taken for the server's. */
+function withoutQuotes(key: string, value: unknown): unknown {
+  return key === "input" || key === "failed_generation" ? undefined : value;
+}
+
+function classify(status: number, headers: Headers, text: string, prefix: string): AgentError {
+  const parsed = parseJson(text);
+  const body = parsed === undefined ? text : JSON.stringify(parsed, withoutQuotes);
   const code = codeOf(status, body);
   const advice = headers.get("x-should-retry");
   const passing = code === "rate_limit" || code === "timeout" || code === "provider";
   const window = code === "overflow" ? WINDOW.exec(body)?.slice(1).find(Boolean) : undefined;
-  const message = oneLine(messageIn(parseJson(body)) ?? body, 1000);
+  const message = oneLine(messageIn(parsed) ?? body, 1000);
   return new AgentError(code, `${prefix}${message || "no reason given"}`, {
     retryable: advice && code !== "quota" && code !== "overflow" ? advice === "true" : passing,
     retryAfterMs: retryAfterMs(headers, body),

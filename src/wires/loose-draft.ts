@@ -8,6 +8,7 @@ const THINK_OPEN = "<think>";
 const THINK_CLOSE = "</think>";
 const CALL_MARKS = ["<tool_call>", "<function="];
 const JSON_CALL = /^(?:```\w*\s*)?(?:\[TOOL_CALLS\]|\[?\s*\{\s*"name")/;
+const TAUGHT_CALLS = /^\s*<tool_call>[^]*<\/tool_call>(?=\n|$)/;
 /** Enough to tell a call in JSON from other text that starts with a bracket or a fence. */
 const JSON_LOOKAHEAD = 32;
 /** A closing tag that stands between words is being talked about. */
@@ -22,14 +23,17 @@ function partialTagLength(text: string, tags: readonly string[]): number {
 /** A reply from a model that may write its reasoning and its calls into its text. */
 export class LooseDraft extends Draft {
   readonly #request: Pick<ModelRequest, "tools" | "messages">;
+  readonly #prompted: boolean;
   #state: "start" | "thinking" | "text" | "markup" = "start";
   /** Text that is not shown yet, because what it is depends on what follows. */
   #held = "";
   /** The reasoning that was found between tags. */
   #thought: Prose | undefined;
 
-  constructor(request: Pick<ModelRequest, "tools" | "messages">) {
+  /** `prompted` if the model was told to write its calls as text. */
+  constructor(request: Pick<ModelRequest, "tools" | "messages">, prompted = false) {
     super();
+    this.#prompted = prompted;
     this.#request = request;
   }
 
@@ -116,8 +120,10 @@ export class LooseDraft extends Draft {
   /** Opens the calls that `text` ends in, and returns the rest of it. */
   #takeCalls(text: string): string {
     const wanted = this.#request.tools.length > 0 && !this.parts.some(({ type }) => type === "tool_call");
-    const found = wanted ? findTextCalls(text) : undefined;
-    if (!found?.calls.every((call) => this.#isOffered(call) && !this.#isEcho(call))) return text;
+    // A model that opens with the markup it was taught means a call, even of the wrong tool, or with chatter after it.
+    const meant = this.#prompted ? TAUGHT_CALLS.exec(text)?.[0] : undefined;
+    const found = wanted ? (findTextCalls(text) ?? findTextCalls(meant ?? "")) : undefined;
+    if (!found?.calls.every((call) => (meant || this.#isOffered(call)) && !this.#isEcho(call))) return text;
     for (const { name, raw } of found.calls) this.openCall("", name, raw);
     return found.prose;
   }

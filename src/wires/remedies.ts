@@ -68,7 +68,7 @@ export const REMEDIES: readonly Remedy[] = [
     notice: "takes no tools on this server, so they are described in the prompt.",
   },
   {
-    complaint: /reasoning_content.*(?:passed back|missing)|missing.*reasoning_content/i,
+    complaint: /(?:reasoning_content|thinking).*passed back|reasoning_content.*missing|missing.*reasoning_content/i,
     apply: set("replay_reasoning", "always"),
   },
   { complaint: refusalOf("messages.*reasoning|reasoning_content"), apply: set("replay_reasoning", "never") },

@@ -48,6 +48,8 @@ export class RemoteModel implements Model {
   readonly #profile: Profile;
   readonly #encoder: Encoder;
   #reportedTruncation = false;
+  /** How many remedies have been applied. */
+  #cures = 0;
 
   constructor(settings: Settings, profile: Profile) {
     this.info = profile.info;
@@ -63,13 +65,19 @@ export class RemoteModel implements Model {
     const tried = new Set<Remedy>();
     for (;;) {
       const { wire, options } = profile;
-      const writesLoosely = wire === "openai-chat" || wire === "ollama" || options.tools === "prompt";
-      const draft = writesLoosely ? new LooseDraft(request) : new Draft();
+      const prompted = options.tools === "prompt";
+      const draft =
+        prompted || wire === "openai-chat" || wire === "ollama" ? new LooseDraft(request, prompted) : new Draft();
+      const cures = this.#cures;
       try {
         return await this.#attempt({ ...request, maxOutput: Math.min(request.maxOutput, this.info.maxOutput) }, draft);
       } catch (error) {
         if (!(error instanceof AgentError) || request.signal.aborted) throw error;
-        if (draft.parts.length === 0 && (await this.#remedy(error, request, tried))) continue;
+        if (draft.parts.length === 0 && (error.code === "bad_request" || error.code === "unknown_model")) {
+          const { REMEDIES } = await import("./remedies.ts");
+          // Agents share a model, and another may have found the cure while this request was out.
+          if (this.#cures > cures || this.#cure(REMEDIES, error.message, request, tried)) continue;
+        }
         // Another form of the address is kept only if it has worked.
         profile.baseUrl = baseUrl;
         throw this.#explained(error);
@@ -122,13 +130,12 @@ export class RemoteModel implements Model {
     setWindow(this.#profile, Math.min(window, this.info.window));
   }
 
-  async #remedy({ code, message }: AgentError, request: ModelRequest, tried: Set<Remedy>): Promise<boolean> {
-    if (code !== "bad_request" && code !== "unknown_model") return false;
-    const { REMEDIES } = await import("./remedies.ts");
+  #cure(remedies: readonly Remedy[], message: string, request: ModelRequest, tried: Set<Remedy>): boolean {
     const refused = { message, request, profile: this.#profile, encoder: this.#encoder };
-    const remedy = REMEDIES.find((one) => !tried.has(one) && one.complaint.test(message) && one.apply(refused));
+    const remedy = remedies.find((one) => !tried.has(one) && one.complaint.test(message) && one.apply(refused));
     if (!remedy) return false;
     tried.add(remedy);
+    this.#cures++;
     this.#encoder.forget();
     if (remedy.notice) request.notice(`${this.info.id} ${remedy.notice} ${message}`);
     return true;

@@ -76,6 +76,17 @@ test("the prompt and the output asked for fit the window together", async () => 
   expect(bodyBytes / 4 + JSON.parse(body).max_tokens).toBeLessThan(32_768);
 });
 
+test("an output limit that is too large for a window first learnt from an error is lowered", async () => {
+  await using box = new Box();
+  const refusal = httpError(
+    400,
+    "This model's maximum context length is 8192 tokens. However, you requested 17400 tokens",
+  );
+  box.model.play({ respond: ({ body }) => (body.max_tokens > 7000 ? refusal : say("Fine.")) });
+  const run = await box.run(["--model", "openai-compatible/m", "Go."]);
+  expect([run.result.text, run.of("usage")[0].window, box.bodies().length]).toEqual(["Fine.", 8192, 2]);
+});
+
 describe("fallback", () => {
   const failing = { respond: ({ wire }: any) => (wire === "anthropic" ? httpError(529, "Overloaded") : say("Here.")) };
 

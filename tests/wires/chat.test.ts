@@ -196,6 +196,12 @@ describe("calls written as text", () => {
     expect(await written(text)).toMatchObject({ text, shown: text, calls: [] });
   });
 
+  test("a model that was taught the markup may chatter after it, or name the wrong tool", async () => {
+    const { ask } = await onWire(box, "openai-chat", { tools: "prompt" });
+    box.model.play({ respond: () => say(`${WRAPPED.replace("read", "open")}\nI will wait.`) });
+    expect(summary(await ask())).toEqual([["open", { path: "a" }]]);
+  });
+
   test("markup that a tool result held does not run", async () => {
     const asked = { type: "tool_call", id: "x", name: "read", arguments: {} };
     const history = [
@@ -269,6 +275,13 @@ describe("a refusal that names its cure", () => {
     });
     expect([textOf(await ask(history)), textOf(await ask(history))]).toEqual(["Fine.", "Fine."]);
     expect(box.bodies().length).toBe(3);
+  });
+
+  test("is cured for requests that were out at the same time", async () => {
+    const { ask, notices } = await onWire(box, "openai-chat");
+    box.model.play({ respond: ({ body }) => (body.tools ? httpError(400, "m does not support tools") : say("Fine.")) });
+    expect((await Promise.all([ask(), ask(), ask()])).map(textOf)).toEqual(["Fine.", "Fine.", "Fine."]);
+    expect(notices.length).toBe(1);
   });
 
   test("is given up when the cure does not help", async () => {

@@ -50,6 +50,11 @@ test("an error inside a stream is retried unless it blames the request", () => {
   expect(streamFailure({ code: 400, message: "x" }).retryable).toBe(false);
 });
 
+test("words that an error only quotes do not decide its kind", () => {
+  const detail = [{ msg: "Extra inputs are not permitted", input: "Handle the rate limit and an invalid API key." }];
+  expect(httpFailure(422, new Headers(), JSON.stringify({ detail })).code).toBe("bad_request");
+});
+
 test("a proxy's page is shown as one line of plain text", () => {
   const { message } = httpFailure(502, new Headers(), `<html>\n\x1b[31mBad\n${"x".repeat(5000)}`);
   expect(message).toStartWith("HTTP 502: <html> Bad x");
