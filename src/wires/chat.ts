@@ -47,7 +47,7 @@ function replyMessage({ reply, results }: Exchange, profile: Profile): ChatMessa
     };
   });
   const tool_calls = calls.length > 0 ? calls : undefined;
-  return { role: "assistant", content: joinedText(reply), ...reasoningFields(reply, profile), tool_calls };
+  return { role: "assistant", content: joinedText(reply) || null, ...reasoningFields(reply, profile), tool_calls };
 }
 
 function marked(message: ChatMessage): object {

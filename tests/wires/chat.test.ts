@@ -105,7 +105,7 @@ test.each(["reasoning", "reasoning_content"])("%s goes back under its own name",
   await ask([prompt("Go."), reply, result(reply.content[1])]);
   expect(box.bodies()[1].messages[2]).toEqual({
     role: "assistant",
-    content: "",
+    content: null,
     [field]: "Hm.",
     tool_calls: expect.any(Array),
   });
