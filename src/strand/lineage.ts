@@ -2,6 +2,7 @@
 import type { Entry } from "../protocol/entries.ts";
 import { AgentError } from "../protocol/failure.ts";
 import type { TreeNode } from "../protocol/lineage.ts";
+import { typedText } from "../protocol/messages.ts";
 import { plural } from "../system/text.ts";
 import type { Store } from "./store.ts";
 import { Strand } from "./strand.ts";
@@ -18,7 +19,7 @@ export interface Point {
 /** What the user typed, without attachments; undefined if the entry starts no turn. */
 export function promptOf(entry: Entry): string | undefined {
   if (entry.kind !== "message" || entry.message.role !== "user" || entry.message.source !== "prompt") return undefined;
-  return entry.message.content.find((part) => part.type === "text")?.text ?? "";
+  return typedText(entry.message);
 }
 
 /** A name that is given again moves. */

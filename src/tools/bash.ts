@@ -6,6 +6,8 @@ import { defineTool, type ToolContext } from "./tool.ts";
 
 /** Room that the output leaves for what is said after it. */
 export const REMARK_ROOM = 300;
+/** Seconds that the model may ask to wait. Some mean milliseconds. */
+export const LONGEST_WAIT = 3600;
 /** A background command that fails at once is reported at once. */
 const SETTLE_MS = 150;
 const WANTS_TERMINAL = /\/dev\/tty|terminal (?:is required|prompts disabled)|(?:no|not a) tty|askpass|pinentry|ioctl/i;
@@ -69,5 +71,5 @@ export const bash = defineTool({
     required: ["command"],
   },
   effects: ({ command }) => ({ command }),
-  run: runCommand,
+  run: (args, context) => runCommand({ ...args, timeout: Math.min(args.timeout ?? 0, LONGEST_WAIT) }, context),
 });

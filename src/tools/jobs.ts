@@ -1,4 +1,4 @@
-import { REMARK_ROOM } from "./bash.ts";
+import { LONGEST_WAIT, REMARK_ROOM } from "./bash.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 const ID = { type: "string", description: "The job's number" } as const;
@@ -24,7 +24,8 @@ const output = defineTool({
   async run({ id, wait = 0 }, context) {
     const { workspace, signal, outputLimit } = context;
     const job = workspace.jobs.find(id);
-    await workspace.jobs.watch(job, { timeoutMs: wait * 1000, signal, progress: (text) => context.progress(text) });
+    const timeoutMs = Math.min(wait, LONGEST_WAIT) * 1000;
+    await workspace.jobs.watch(job, { timeoutMs, signal, progress: (text) => context.progress(text) });
     job.reported ||= job.exit !== undefined;
     const text = job.output.take(outputLimit - REMARK_ROOM).trimEnd() || "(no new output)";
     return `${text}\n[Job ${job.id}: ${job.state}]`;

@@ -7,6 +7,7 @@ import type { ToolResult } from "../protocol/messages.ts";
 import type { FileDiff } from "../protocol/workspace.ts";
 import { tryLock } from "../system/lock.ts";
 import { diffOf } from "./diff.ts";
+import { learnKeys } from "./private-keys.ts";
 import { LARGEST_EDITABLE, sizeText } from "./read-file.ts";
 import { replaceFile } from "./replace-file.ts";
 import { realTarget } from "./resolve.ts";
@@ -36,6 +37,7 @@ function load(workspace: Workspace, target: string, shown: string): Buffer | und
   accessSync(target, constants.W_OK);
   const bytes = readFileSync(target);
   if (isBinary(bytes)) throw new Error(`${shown} is a binary file.`);
+  learnKeys(workspace.redactor, bytes);
   if (bytes.length > 0) workspace.ledger.require(target, bytes, shown);
   return bytes;
 }
@@ -65,6 +67,7 @@ export class Change {
   readonly #revise: Revise;
 
   constructor(workspace: Workspace, typed: string, revise: Revise) {
+    if (typed.endsWith("/")) throw new Error("The path must name a file. Its directories are made as needed.");
     this.#workspace = workspace;
     this.#path = workspace.resolve(typed);
     this.#revise = revise;

@@ -15,6 +15,7 @@ export class Job {
   readonly command: string;
   readonly output: Capture;
   readonly exited: Promise<void>;
+  readonly started = Date.now();
   /** Set once it is in the background. */
   id: string | undefined;
   exit: Exit | undefined;

@@ -6,6 +6,7 @@ import type { ToolResult } from "../protocol/messages.ts";
 import { editDistance, nearest } from "../system/text.ts";
 import { LARGEST_MEDIA, mediaFlaw, mediaKind, type MediaKind } from "./media.ts";
 import { numberedLines, type Page } from "./page.ts";
+import { learnKeys } from "./private-keys.ts";
 import { namesIn } from "./resolve.ts";
 import { encodingOf, isBinary } from "./text-file.ts";
 import type { Workspace } from "./workspace.ts";
@@ -30,7 +31,7 @@ export function sizeText(bytes: number): string {
 export function missing(workspace: Workspace, path: string): Error {
   const name = basename(path);
   const guess = nearest(name, namesIn(dirname(path)).slice(0, 500));
-  const close = guess !== undefined && guess !== name && editDistance(guess.toLowerCase(), name.toLowerCase()) <= 3;
+  const close = guess && guess !== name && editDistance(guess.toLowerCase(), name.toLowerCase()) <= name.length / 3;
   const hint = close ? ` Did you mean ${workspace.show(join(dirname(path), guess))}?` : "";
   return new Error(`${workspace.show(path)} does not exist.${hint}`);
 }
@@ -58,6 +59,11 @@ function listing(path: string, reader: Reader): string {
   return `${reader.workspace.show(path)} is a directory${names.length > 0 ? `:\n${names.join("\n")}` : ", and empty."}`;
 }
 
+function takeIn({ ledger, redactor }: Workspace, path: string, bytes: Buffer): ToolResult["seen"] {
+  learnKeys(redactor, bytes);
+  return ledger.record(realpathSync(path), bytes);
+}
+
 export async function readPath(path: string, page: Page, reader: Reader): Promise<ToolResult> {
   const { workspace } = reader;
   const name = workspace.show(path);
@@ -75,7 +81,7 @@ export async function readPath(path: string, page: Page, reader: Reader): Promis
     if (kind) return asMedia({ name, size, kind, load }, reader.modalities);
     if (isBinary(start)) return { ok: true, output: `${name} is a binary file of ${sizeText(size)}.` };
     // Hashed first: if the file changes while it is paged, it counts as changed.
-    const seen = size <= LARGEST_EDITABLE ? workspace.ledger.record(realpathSync(path), load()) : undefined;
+    const seen = size <= LARGEST_EDITABLE ? takeIn(workspace, path, load()) : undefined;
     const output = await numberedLines({ descriptor, size, encoding: encodingOf(start) }, page, reader);
     return { ok: true, output, seen };
   } finally {

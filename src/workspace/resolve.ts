@@ -1,5 +1,7 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+
+import { statsOf } from "../system/status.ts";
 
 const MOST_LINKS = 40;
 
@@ -36,6 +38,6 @@ export function realTarget(path: string, links = 0): string {
   if (links > MOST_LINKS) throw new Error(`${path} is a loop of links.`);
   const directory = realTarget(dirname(path), links);
   const target = join(directory, basename(path));
-  const dangling = lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink();
+  const dangling = statsOf(target)?.isSymbolicLink();
   return dangling ? realTarget(resolve(directory, readlinkSync(target)), links + 1) : target;
 }

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { statsOf } from "../system/status.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Where a search starts, and the pattern for the paths below that. */
@@ -12,9 +13,10 @@ export interface Scope {
 export function scopeOf(workspace: Workspace, path = "", glob = ""): Scope {
   let root = workspace.resolve(path);
   const negation = glob.startsWith("!") ? "!" : "";
-  if (!glob.includes("/")) {
+  const directory = glob !== "" && statsOf(join(root, glob))?.isDirectory();
+  if (!glob.includes("/") && !directory) {
     const name = glob.slice(negation.length);
-    const choices = name.includes(",") && !name.includes("{") ? `{${name},${name.replace(/, +/g, ",")}}` : name;
+    const choices = /^[^{]*,\s*\*[^{]*$/.test(name) ? `{${name.replace(/,\s+/g, ",")}}` : name;
     return { root, pattern: glob ? `${negation}**/${choices}` : "**" };
   }
   const segments = glob.split("/");

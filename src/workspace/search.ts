@@ -1,7 +1,10 @@
 /** Content search: this thread walks the tree while workers read and match. */
+import { readFileSync } from "node:fs";
+import { statsOf } from "../system/status.ts";
 import { abortable } from "../system/time.ts";
 import { IGNORED_HINT, MOST_FOUND, pathsIn, STOPPED_EARLY, type Searcher } from "./find.ts";
 import { Pacer } from "./pacer.ts";
+import { learnKeys } from "./private-keys.ts";
 import type { Scope } from "./scope.ts";
 import { searchPattern } from "./search-pattern.ts";
 import type { Batch, FileMatches } from "./search-worker.ts";
@@ -12,6 +15,8 @@ const MOST_WORKERS = 8;
 const BACKLOG = 8;
 const TIME_LIMIT_MS = 20_000;
 const MOST_CONTEXT = 50;
+const KEY_LIKE = /[A-Za-z\d+/]{40}/;
+const LARGEST_WITH_KEYS = 1_000_000;
 
 interface Reply {
   found: FileMatches[];
@@ -84,6 +89,9 @@ export async function searchFiles(typed: string, scope: Scope, context: number, 
     for await (const { found, complete } of replies(pathsIn(scope, workspace, false), work, signal)) {
       for (const { path, rows } of found.filter((file) => permit.readable(file.path))) {
         const name = workspace.show(path);
+        const suspect =
+          rows.some((row) => KEY_LIKE.test(row)) && (statsOf(path)?.size ?? Infinity) <= LARGEST_WITH_KEYS;
+        if (suspect) learnKeys(workspace.redactor, readFileSync(path));
         if (output && work.context > 0) output += "--\n";
         for (const row of rows) output += `${row === "--" ? "" : name}${row}\n`;
       }

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
-import { readdirSync, truncateSync } from "node:fs";
+import { generateKeyPairSync } from "node:crypto";
+import { existsSync, readdirSync, truncateSync } from "node:fs";
 import { call, say } from "../../tools/model-server/server.ts";
 import { Box } from "../support/box.ts";
 import { edit, read, turn, write } from "../support/tools.ts";
@@ -189,4 +190,16 @@ test("paths complete by name, by fragments and outside the project", async () =>
     ["out/x"],
     ["~/notes"],
   ]);
+});
+
+test("a private key stays masked in a page, a match or a diff that leaves its header out", async () => {
+  const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" });
+  const body = key.toString().split("\n").slice(1, -2);
+  await using box = new Box({ "app.py": `key = """${key.toString()}"""\nport = 1\n` });
+  for (const step of [read("app.py", { offset: 2 }), grep("^\\S{50}"), edit("app.py", "port = 1", "port = 2")]) {
+    const { stdout, last } = await turn(box, [step], { args: existsSync(box.data) ? ["-c"] : [] });
+    expect(JSON.stringify(last)).toContain("REDACTED");
+    expect(body.filter((line) => stdout.includes(line))).toEqual([]);
+  }
+  expect(box.read("app.py")).toContain(key.toString());
 });

@@ -40,9 +40,11 @@ test.skipIf(lacking("git", Bun.which("git")))("the walk leaves out what git does
   box.sh("git init -q");
   const rule = () =>
     (random.chance(0.25) ? "!" : "") + Array.from({ length: 1 + random.below(4) }, () => random.pick(PIECES)).join("");
-  for (let round = 0; round < Number(process.env.ROUNDS ?? 150); round++) {
+  for (let round = 0; round < 150; round++) {
     const places = [".gitignore", "a/.gitignore", ".git/info/exclude", "~/.config/git/ignore"];
-    const rules = places.map(() => Array.from({ length: random.below(4) }, rule).join(random.pick(["\n", "\r\n"])));
+    // Some versions of git let `a**` match across directories, against their own manual.
+    const sound = () => rule().replace(/(?<=[^/*!])\*{2,}/g, "*");
+    const rules = places.map(() => Array.from({ length: random.below(4) }, sound).join(random.pick(["\n", "\r\n"])));
     places.forEach((place, index) => box.write(place, rules[index]!));
     const expected = box.sh("git ls-files -oz --exclude-standard").split("\0").filter(Boolean).sort();
     expect({ rules, files: await listed(box) }).toEqual({ rules, files: expected });

@@ -1,3 +1,4 @@
+import type { CheckedCall } from "../../engine/agent.ts";
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 import type { Recorder } from "../undo/recorder.ts";
@@ -14,33 +15,29 @@ export function undo(session: Session): Feature {
   const { root } = session;
   const commands = () => import("../undo/commands.ts");
   const goBack = () => import("../undo/go-back.ts");
-  let running: { id: string; end(): Promise<void> } | undefined;
-  // A call that throws has no `afterTool`, so whatever comes next ends it.
-  const endCall = (): Promise<void> | undefined => {
-    const call = running;
-    running = undefined;
-    return call?.end();
-  };
+  const endings = new Map<CheckedCall, () => Promise<void>>();
   // A child that works in a copy changes nothing here.
   if (session.settings.cwd !== root.settings.cwd) return {};
   return {
     // A turn does not begin in the middle of a rewind.
     prepare: () => (session.parent ? undefined : recorders.get(root)?.alone(async () => {})),
-    beforeStep: endCall,
+
     async beforeTool(turn, call, permit) {
       if (permit.readOnly) return;
-      await endCall();
+
       const recorder = recorders.get(root) ?? (await recorderOf(root));
-      running = { id: call.id, end: await recorder.before(turn, call) };
+      endings.set(call, await recorder.before(turn, call));
     },
-    afterTool: (_turn, { id }) => (running?.id === id ? endCall() : undefined),
+    endTool: (call) =>
+      endings
+        .get(call)?.()
+        .finally(() => endings.delete(call)),
     beforeStop: () =>
       recorders
         .get(root)
         ?.settle(false)
         .then(() => undefined),
     async afterTurn() {
-      await endCall();
       await recorders.get(root)?.settle(session === root || !root.turns.current);
     },
     handlers: {

@@ -14,8 +14,10 @@ import type { Session } from "../session.ts";
 
 const NOT_SAVED = "The call did not run, because the files could not be saved for undo first";
 
-function jobsRunning(session: Session): boolean {
-  return session.workspace.jobs.all.some((job) => job.running) || [...session.children].some(jobsRunning);
+/** An earlier turn's job, such as a server, does not make all that changes in this turn the agent's. */
+function jobsRunning(session: Session, since: number): boolean {
+  const own = session.workspace.jobs.all.some((job) => job.started >= since && job.running);
+  return own || [...session.children].some((child) => jobsRunning(child, since));
 }
 
 export class Recorder {
@@ -90,8 +92,8 @@ export class Recorder {
     };
   }
 
-  #followJobs({ activity }: Tracker): void {
-    if (jobsRunning(this.session)) this.#endJobs ??= activity.begin();
+  #followJobs({ activity, began }: Tracker): void {
+    if (jobsRunning(this.session, began)) this.#endJobs ??= activity.begin();
     else this.#forgetJobs();
   }
 

@@ -26,12 +26,13 @@ export const markerOf = (store: Store, sessionId: string): string => store.path(
 export class Tracker {
   readonly root: string;
   readonly activity: Activity;
+  readonly began = Date.now();
   /** Names the turn in records. */
   turn = crypto.randomUUID().slice(-12);
   readonly #settings: Settings;
   readonly #store: Store | undefined;
   readonly #marker: string;
-  readonly #began = Date.now();
+
   /** Where the contents are that this turn's steps refer to. */
   readonly #places: (string | undefined)[] = [];
   #mirror: Mirror | undefined;
@@ -151,6 +152,6 @@ export class Tracker {
       this.#saveIndex(store, this.#mirror);
     }
     store.touch(filesOf(this.#places));
-    store.prune(this.#began - 1000);
+    store.prune(this.began - 1000);
   }
 }

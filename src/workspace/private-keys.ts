@@ -1,0 +1,18 @@
+import type { Redactor } from "../policy/redact.ts";
+import { KEY_BEGINS } from "../policy/secrets.ts";
+import { decodeText } from "./text-file.ts";
+
+/** A shorter last line could be an ordinary word elsewhere. */
+const SHORTEST_LINE = 16;
+/** Each makes all redaction a little slower. */
+const MOST_LINES = 200;
+
+/** A line of a private key is known only by the header above it. This has the lines masked when shown without it. */
+export function learnKeys(redactor: Redactor, file: Buffer): void {
+  if (!file.includes(KEY_BEGINS)) return;
+  const text = decodeText(file);
+  const lines = redactor
+    .scan(text)
+    .filter(({ kind, start, end }) => kind === "private-key" && end - start >= SHORTEST_LINE);
+  for (const { start, end } of lines.slice(0, MOST_LINES)) redactor.add(text.slice(start, end));
+}
