@@ -3,8 +3,8 @@ import { basename, join } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { oneLine } from "../system/text.ts";
-import { projectFiles } from "../workspace/index/repo-index.ts";
 import { shapeOf } from "../workspace/index/shape.ts";
+import { readTree } from "../workspace/index/tree.ts";
 
 function part(title: string, items: readonly string[], most: number): string[] {
   const lines = items.slice(0, most).map((item) => `- ${oneLine(item, 200)}`);
@@ -16,7 +16,10 @@ export async function writeStarter(settings: Settings): Promise<string> {
   const path = join(settings.cwd, "AGENTS.md");
   if (lstatSync(path, { throwIfNoEntry: false }))
     throw new AgentError("usage", "AGENTS.md exists, so it was left alone.");
-  const { languages, areas, commands, entryPoints, documents } = shapeOf(settings.cwd, await projectFiles(settings));
+  const { languages, areas, commands, entryPoints, documents } = shapeOf(
+    settings.cwd,
+    (await readTree(settings)).paths,
+  );
   const code = (text: string): string => `\`${text}\``;
   const parts = [
     `# ${oneLine(basename(settings.cwd), 100)}`,

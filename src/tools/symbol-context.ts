@@ -1,6 +1,7 @@
 import { clip } from "../system/text.ts";
+import { findCallees } from "../workspace/index/callees.ts";
 import { atMost, section } from "../workspace/index/paths.ts";
-import { describe, describeUse, findCallees, type Located } from "../workspace/index/symbols.ts";
+import { describe, describeUse, type Located } from "../workspace/index/symbols.ts";
 import { NAME, NEAR, readsPath, rowsFor, subjectOf, unreadNote, type Repository } from "./repo-tool.ts";
 import { defineTool, type Tool } from "./tool.ts";
 

@@ -1,6 +1,7 @@
 /** Matches imports with files by their paths. It reads no build settings, so an alias or an include path is a guess. */
 import { posix } from "node:path";
 import { languageOf, related } from "./languages.ts";
+import { findWord } from "./outline.ts";
 import { byRelevance, closeness, folderOf } from "./paths.ts";
 import type { Source } from "./source.ts";
 import { mayHoldAny, ROLE, termOf } from "./terms.ts";
@@ -8,11 +9,18 @@ import type { View } from "./view.ts";
 
 /** An import may name something inside a module: `a.b.Class.member`. */
 const MOST_INNER_PARTS = 2;
-const READING = 1_500_000;
+const READING = 3_000_000;
+
+interface Module {
+  path: string;
+  name: string;
+}
+
+const isGo = (path: string): boolean => path.endsWith(".go");
 
 /** What a file and an import of it have in common. A Go module is a folder, and a C header keeps its extension. */
 function moduleName(path: string): string {
-  const name = path.endsWith(".go")
+  const name = isGo(path)
     ? folderOf(path).slice(0, -1)
     : path.replace(/(?:\.d)?\.(?:[cm]?[jt]sx?|pyi?|rs|java)$/, "").replace(/(?:^|\/)(?:index|mod|lib|__init__)$/, "");
   return `/${name}`.replace(/\/src(?=\/|$)/g, "").replaceAll("-", "_");
@@ -23,14 +31,14 @@ const lastPart = (name: string): string => name.slice(name.lastIndexOf("/") + 1)
 export class Imports {
   readonly #view: View;
   /** By the last part of their module's name. */
-  readonly #named = new Map<string, { path: string; name: string }[]>();
+  readonly #named = new Map<string, Module[]>();
   readonly #resolved = new Map<Source, Set<string>>();
 
   constructor(view: View) {
     this.#view = view;
   }
 
-  #modulesEnding(part: string): { path: string; name: string }[] {
+  #modulesEnding(part: string): Module[] {
     return this.#named.getOrInsertComputed(part, () => {
       const longest = part.split("_").reduce((best, piece) => (piece.length > best.length ? piece : best));
       const files = this.#view.sources(({ path }) => path.includes(longest) && lastPart(moduleName(path)) === part);
@@ -45,7 +53,7 @@ export class Imports {
     const parts = (relative ? posix.join(folderOf(origin), imported) : imported.replace(/^[@~#]\//, "")).split("/");
     const matches = (name: string, wanted: string): boolean => {
       if (relative) return name === wanted;
-      if (origin.endsWith(".go")) return wanted.endsWith(name) && imported.includes(".");
+      if (isGo(origin)) return wanted.endsWith(name) && imported.includes(".");
       if (!name.endsWith(wanted)) return false;
       // One bare word, such as `os`, is more likely a library than a file in some other folder.
       return (
@@ -56,13 +64,12 @@ export class Imports {
     };
     for (let dropped = 0; dropped <= (language.importsMembers ? MOST_INNER_PARTS : 0) && parts.length > 0; dropped++) {
       const wanted = moduleName(parts.join("/").replace(/\/$/, ""));
+      // A Go import ends with its folder's path, so there the longest match is the best.
+      const rank = ({ path, name }: Module): number =>
+        isGo(origin) ? name.length : closeness(path, origin) * 1000 - name.length;
       const found = this.#modulesEnding(lastPart(wanted))
         .filter(({ path, name }) => related(languageOf(path), language) && matches(name, wanted))
-        .sort((a, b) =>
-          origin.endsWith(".go")
-            ? b.name.length - a.name.length
-            : closeness(b.path, origin) - closeness(a.path, origin) || a.name.length - b.name.length,
-        );
+        .sort((a, b) => rank(b) - rank(a));
       if (found.length > 0) return found.filter(({ name }) => name === found[0]!.name).map(({ path }) => path);
       parts.pop();
     }
@@ -75,6 +82,21 @@ export class Imports {
       source,
       () => new Set(source.imports.flatMap((one) => this.resolve(source, one))),
     );
+  }
+
+  /** In Go and Java, the files of one package use each other without importing. */
+  #packageUsers(path: string): string[] {
+    const source = /\.(?:go|java)$/.test(path) ? this.#view.open(path) : undefined;
+    if (!source) return [];
+    const packageOf = (file: string): string => folderOf(file).replace("src/test/", "src/main/");
+    const names = source.outline.definitions.filter(({ owner }) => !owner).map(({ name }) => name);
+    const neighbours = this.#view.sources((file) => packageOf(file.path) === packageOf(path));
+    const terms = names.map((name) => termOf(ROLE.mentions, name));
+    const likely = neighbours.filter(({ filter }) => mayHoldAny(filter, terms)).map((file) => file.path);
+    const { sources } = this.#view.openMany(likely, READING);
+    return sources
+      .filter(({ outline }) => names.some((name) => findWord(outline.code, name, 0) >= 0))
+      .map((user) => user.path);
   }
 
   /** The files outside `targets` that import one of them. */
@@ -100,6 +122,7 @@ export class Imports {
     const importing = sources.filter((source) =>
       source.imports.some((one) => couldMean(one) && this.resolve(source, one).some((path) => wanted.has(path))),
     );
-    return { paths: importing.map(({ path }) => path), unread };
+    const neighbours = targets.length === 1 ? this.#packageUsers(targets[0]!).filter((path) => !wanted.has(path)) : [];
+    return { paths: [...new Set([...neighbours, ...importing.map(({ path }) => path)])], unread };
   }
 }

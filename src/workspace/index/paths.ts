@@ -1,7 +1,7 @@
 /** What a path alone says about a file. */
 
 const TEST =
-  /(?:^|[/._-])(?:tests?|specs?|__tests__|testdata|e2e)(?:[/._-]|$)|[a-z](?:Tests?|Spec)\.\w+$|conftest\.py$/;
+  /(?:^|[/._-])(?:tests?|testing|specs?|__tests__|testdata|e2e)(?:[/._-]|$)|[a-z](?:Tests?|Spec)\.\w+$|conftest\.py$/;
 const BORROWED = /(?:^|\/)(?:vendor\w*|third[_-]?party|deps|examples?|fixtures?|playground|dist|generated)\//;
 
 export const isTest = (path: string): boolean => TEST.test(path);

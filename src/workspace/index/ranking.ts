@@ -8,9 +8,10 @@ import { mayHold, mayHoldAny, ROLE, termOf, wordsOf } from "./terms.ts";
 import type { View } from "./view.ts";
 
 const MOST_WORDS = 12;
-const READING = 1_000_000;
+const READING = 600_000;
 const LINES_PER_FILE = 3;
 const PERIPHERAL_WEIGHT = 0.7;
+const INCLUDE_GUARD = /_H_*$/;
 const FILLER = /^(?:a|an|the|of|to|in|is|are|for|on|and|or|how|where|what|does|do|that|with)$/;
 
 interface Wanted {
@@ -49,7 +50,8 @@ function inspect(source: Source, words: readonly Wanted[]): Hit {
   const labels = new Map<number, string>();
   for (const definition of source.outline.definitions) {
     const { name, line, kind } = definition;
-    const inName = scores[line - 1] && kind !== "declaration" ? weigh(words, name.toLowerCase()) : 0;
+    const inName =
+      scores[line - 1] && kind !== "declaration" && !INCLUDE_GUARD.test(name) ? weigh(words, name.toLowerCase()) : 0;
     if (inName === 0 || labels.has(line)) continue;
     // A name that says nothing else is the best match of all.
     const matched = words.filter(({ stem }) => name.toLowerCase().includes(stem)).length;

@@ -1,18 +1,15 @@
-import { lstatSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
-import { AgentError } from "../../protocol/failure.ts";
 import { projectKey } from "../../system/paths.ts";
 import { Pacer } from "../pacer.ts";
-import { walk } from "../walk.ts";
 import { languageOf } from "./languages.ts";
 import { Source } from "./source.ts";
 import { loadIndex, saveIndex, type IndexedFile } from "./stored.ts";
 import { ROLE, termOf, Terms } from "./terms.ts";
+import { isCurrent, readTree, stampOf, UNSETTLED, type Tree } from "./tree.ts";
 
-const MOST_FILES = 500_000;
 const LARGEST_SOURCE = 8_000_000;
-/** Left out even where nothing ignores them. */
-const INSTALLED = /^(?:node_modules|site-packages|__pycache__)$/;
+/** Characters to read between collections of garbage. Left to itself, the collector lets a first build triple memory. */
+const COLLECT_EVERY = 4_000_000;
 
 /** The project at one moment. */
 export interface Snapshot {
@@ -21,15 +18,6 @@ export interface Snapshot {
   paths: readonly string[];
   sources: readonly IndexedFile[];
   byPath: ReadonlyMap<string, IndexedFile>;
-}
-
-function stampOf(file: string): number | undefined {
-  try {
-    const stats = lstatSync(file);
-    return stats.size > LARGEST_SOURCE ? undefined : stats.ctimeMs + stats.mtimeMs + stats.size;
-  } catch {
-    return undefined;
-  }
 }
 
 function indexFile(source: Source, stamp: number): IndexedFile {
@@ -51,7 +39,8 @@ function indexFile(source: Source, stamp: number): IndexedFile {
 export class RepoIndex {
   readonly #settings: Settings;
   readonly #file: string;
-  #known: Map<string, IndexedFile> | undefined;
+  #tree: Tree | undefined;
+  #known = new Map<string, IndexedFile>();
   #unsaved = false;
   #refreshing: Promise<Snapshot> | undefined;
 
@@ -67,19 +56,32 @@ export class RepoIndex {
 
   async #refresh(signal: AbortSignal): Promise<Snapshot> {
     const { cwd } = this.#settings;
-    const known = (this.#known ??= new Map(loadIndex(this.#file).map((file) => [file.path, file])));
+    if (!this.#tree) {
+      const stored = loadIndex(this.#file);
+      this.#tree = stored?.tree;
+      for (const file of stored?.files ?? []) this.#known.set(file.path, file);
+    }
     const pacer = new Pacer(signal);
-    const paths = await projectFiles(this.#settings, pacer);
+    if (!this.#tree || !isCurrent(cwd, this.#tree)) {
+      this.#tree = await readTree(this.#settings, pacer);
+      this.#unsaved = true;
+    }
+    const [known, { paths }, now] = [this.#known, this.#tree, Date.now()];
     const sources: IndexedFile[] = [];
+    let garbage = 0;
     for (const path of paths) {
-      const stamp = languageOf(path) && stampOf(`${cwd}/${path}`);
+      const stamp = languageOf(path) && stampOf(`${cwd}/${path}`, now, LARGEST_SOURCE);
       if (stamp === undefined) continue;
       let file = known.get(path);
-      if (file?.stamp !== stamp) {
+      if (file?.stamp !== stamp || stamp === UNSETTLED) {
         const source = Source.read(cwd, path);
         if (!source) continue;
         known.set(path, (file = indexFile(source, stamp)));
         this.#unsaved = true;
+        if ((garbage += source.text.length) > COLLECT_EVERY) {
+          Bun.gc(true);
+          garbage = 0;
+        }
         if (pacer.due) await pacer.rest();
       }
       sources.push(file);
@@ -94,21 +96,8 @@ export class RepoIndex {
   /** If it cannot be saved, it is built again next time. */
   save(): void {
     try {
-      if (this.#unsaved) saveIndex(this.#file, [...this.#known!.values()]);
+      if (this.#unsaved && this.#tree) saveIndex(this.#file, { tree: this.#tree, files: [...this.#known.values()] });
     } catch {}
     this.#unsaved = false;
   }
-}
-
-export async function projectFiles(settings: Settings, pacer = new Pacer()): Promise<string[]> {
-  const paths: string[] = [];
-  for (const listing of walk(settings.cwd, settings)) {
-    listing.directories = listing.directories.filter((name) => !INSTALLED.test(name));
-    for (const name of listing.files) paths.push(listing.prefix + name);
-    if (paths.length > MOST_FILES) {
-      throw new AgentError("usage", `There are over ${MOST_FILES} files here. Start in a part of the repository.`);
-    }
-    if (pacer.due) await pacer.rest();
-  }
-  return paths;
 }

@@ -11,7 +11,9 @@ const ENTRY_POINT =
   /(?:^|\/)(?:(?:__)?main(?:__)?|cli|manage|Main|\w*Application)\.\w+$|(?:^|src\/)(?:index|lib|app|server)\.\w+$/;
 const LOCKFILES = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
 /** An area that holds more than this part of the files is described by its own parts. */
-const DOMINANT = 0.4;
+const DOMINANT = 0.3;
+const NEARLY_ALL = 0.9;
+const MOST_PARTS = 12;
 
 type Has = (name: string) => boolean;
 
@@ -56,14 +58,18 @@ export interface Shape {
   documents: string[];
 }
 
-/** Folders below `prefix`, the largest first. */
-export function areasOf(paths: readonly string[], prefix = "", total = paths.length): [string, number][] {
+function foldersIn(paths: readonly string[], prefix: string): [string, number][] {
   const inside = paths.filter((path) => path.startsWith(prefix) && path.includes("/", prefix.length));
-  const folders = tally(inside.map((path) => path.slice(0, path.indexOf("/", prefix.length) + 1)));
-  return folders.flatMap((area) => [
-    area,
-    ...(area[1] > total * DOMINANT ? areasOf(inside, area[0], total).slice(0, 10) : []),
-  ]);
+  return tally(inside.map((path) => path.slice(0, path.indexOf("/", prefix.length) + 1)));
+}
+
+/** The largest first. A chain of folders that hold nothing else, as in Java, counts as one. */
+function areasOf(paths: readonly string[]): [string, number][] {
+  function partsOf([folder, count]: [string, number]): [string, number][] {
+    const parts = foldersIn(paths, folder);
+    return parts[0] && parts[0][1] > count * NEARLY_ALL ? partsOf(parts[0]) : parts.slice(0, MOST_PARTS);
+  }
+  return foldersIn(paths, "").flatMap((area) => [area, ...(area[1] > paths.length * DOMINANT ? partsOf(area) : [])]);
 }
 
 /** `paths` are relative to `root`, and only they are read. */

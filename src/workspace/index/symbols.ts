@@ -3,22 +3,14 @@ import { oneLine } from "../../system/text.ts";
 import { countLines } from "../lines.ts";
 import { languageOf, related } from "./languages.ts";
 import { findWord, type Definition } from "./outline.ts";
-import { byRelevance, closeness, folderOf, isPeripheral } from "./paths.ts";
+import { byRelevance, folderOf, isPeripheral } from "./paths.ts";
 import type { Source } from "./source.ts";
 import { ROLE, termOf } from "./terms.ts";
 import type { View } from "./view.ts";
 
 /** Characters of source that one look-up reads. */
-const READING = { definitions: 1_000_000, uses: 1_500_000, callee: 100_000 };
-const MOST_CALLEES = 40;
+const READING = { definitions: 1_000_000, uses: 1_500_000 };
 const CALL_AFTER = /(?:::)?(?:<[^<>()\n]{0,80}>)?!? ?\(/y;
-const CALL = /(?<![\w$])(?:([\w$]*)(?:\.|->|::))?([A-Za-z_$][\w$]*)(?:::)?(?:<[^<>()\n]{0,80}>)?!? ?\(/g;
-const NOT_A_CALL =
-  /^(?:if|for|while|switch|catch|return|sizeof|function|func|fn|match|and|or|not|in|async|await|typeof)$/;
-/** Methods of the standard libraries, which a project's own of the same name would be mistaken for. */
-const COMMON_METHOD =
-  /^(?:get|set|has|add|push|pop|map|filter|find|join|split|append|len|size|clone|new|from|into|next|iter|keys|values|items|test|match|replace|includes|contains|remove|insert|unwrap|is_?[eE]mpty|to_?[sS]tring|equals|format|String|Error)$/;
-const CALLABLE = /^(?:function|method|macro|class|struct|variable|declaration)$/;
 
 export interface Located {
   source: Source;
@@ -58,10 +50,9 @@ export function findDefinitions(view: View, typed: string, within = ""): { found
     .split(/::|\.|#|->/);
   const name = parts.pop()!;
   const owner = parts.at(-1);
-  const defining = termOf(ROLE.defines, name);
-  const all = view.holding(defining);
+  const all = view.holding(termOf(ROLE.defines, name));
   const under = all.filter((path) => path.startsWith(within));
-  const owning = new Set(owner ? view.holding(defining, termOf(ROLE.mentions, owner)) : []);
+  const owning = new Set(owner ? view.holding(termOf(ROLE.mentions, owner)) : []);
   const paths = byRelevance(under.length > 0 ? under : all, within);
   const ordered = [
     ...new Set([...paths.filter((path) => owning.has(path) || (owner && path.includes(owner))), ...paths]),
@@ -80,13 +71,13 @@ export function findDefinitions(view: View, typed: string, within = ""): { found
   return { found: found.sort((a, b) => unlikeliness(a) - unlikeliness(b)), unread };
 }
 
-/** Whether other files cannot see it. */
-function isPrivate({ source, definition }: Located): boolean {
-  if (definition.local) return definition.kind !== "method";
-  const staticInC = /\.(?:c|cc|cpp|cxx)$/.test(source.path) && !definition.owner;
-  return (
-    staticInC && /\bstatic\b[^;{}]*$/.test(source.outline.code.slice(Math.max(0, definition.at - 120), definition.at))
-  );
+/** Whether code in a file could use a definition. */
+export function isVisible({ source, definition: { local, owner, name, at } }: Located, path: string): boolean {
+  if (path === source.path) return true;
+  if (local || !related(languageOf(path), source.language)) return false;
+  if (source.path.endsWith(".go")) return /^\p{Lu}/u.test(name) || folderOf(path) === folderOf(source.path);
+  const inCFile = /\.(?:c|cc|cpp|cxx)$/.test(source.path) && !owner;
+  return !(inCFile && /\bstatic\b[^;{}]*$/.test(source.outline.code.slice(Math.max(0, at - 120), at)));
 }
 
 function usesIn(source: Source, name: string): Use[] {
@@ -109,8 +100,7 @@ function usesIn(source: Source, name: string): Use[] {
 export function findUses(view: View, target: Located, reading = READING.uses): { uses: Use[]; unread: number } {
   const { source: home, definition } = target;
   const { name, kind } = definition;
-  const mentioning = isPrivate(target) ? [home.path] : view.holding(termOf(ROLE.mentions, name));
-  const paths = mentioning.filter((path) => related(languageOf(path), home.language));
+  const paths = view.holding(termOf(ROLE.mentions, name)).filter((path) => isVisible(target, path));
   const { sources, unread } = view.openMany(byRelevance(paths, home.path), reading);
   const shadows = (one: Definition): boolean => one.name === name && one.kind === kind && kind !== "method";
   const uses = sources.flatMap((source) => {
@@ -118,67 +108,4 @@ export function findUses(view: View, target: Located, reading = READING.uses): {
     return found.length > 0 && source !== home && source.outline.definitions.some(shadows) ? [] : found;
   });
   return { uses, unread };
-}
-
-export interface Callee extends Located {
-  /** Other definitions have the same name. */
-  ambiguous: boolean;
-}
-
-function resolveCall(view: View, caller: Located, name: string, receiver: string | undefined): Callee | undefined {
-  const {
-    source: from,
-    definition: { owner },
-  } = caller;
-  const onItself = receiver === undefined || /^(?:this|self|Self|cls)$/.test(receiver);
-  const paths = view.holding(termOf(ROLE.defines, name)).filter((path) => related(languageOf(path), from.language));
-  const imported = paths.length > 1 ? view.imports.of(from) : new Set<string>();
-  const nearness = (path: string): number =>
-    (receiver && path.toLowerCase().includes(`/${receiver.toLowerCase()}`) ? 200 : 0) +
-    (path === from.path ? 100 : imported.has(path) ? 50 : folderOf(path) === folderOf(from.path) ? 40 : 0) +
-    closeness(path, from.path) -
-    (isPeripheral(path) ? 20 : 0);
-  const near = paths.map((path) => ({ path, score: nearness(path) })).sort((a, b) => b.score - a.score);
-  const { sources, unread } = view.openMany(
-    near.map(({ path }) => path),
-    READING.callee,
-  );
-  const fits = ({ source, definition }: Located): boolean => {
-    if (definition.name !== name || !CALLABLE.test(definition.kind)) return false;
-    if (
-      source !== from &&
-      (isPrivate({ source, definition }) || (isPeripheral(source.path) && !isPeripheral(from.path) && unread > 0))
-    )
-      return false;
-    if (receiver === undefined) return definition.kind !== "method" || from.language.implicitThis === true;
-    return onItself || definition.owner === receiver || !COMMON_METHOD.test(name);
-  };
-  const found = sources.flatMap((source) =>
-    source.outline.definitions.map((definition) => ({ source, definition })).filter(fits),
-  );
-  const bodies = found.filter(({ definition }) => definition.kind !== "declaration");
-  const owned = bodies.find(
-    ({ definition }) => definition.owner === (onItself ? owner : receiver) && definition.owner !== "",
-  );
-  const best = owned ?? bodies[0] ?? found[0];
-  const sure =
-    owned !== undefined || (onItself && best?.source === from) || (bodies.length <= 1 && unread === 0 && onItself);
-  return best && { ...best, ambiguous: !sure };
-}
-
-/** What a definition calls in the project, in the order of the calls. */
-export function findCallees(view: View, caller: Located): Callee[] {
-  const { source, definition } = caller;
-  const { code, definitions } = source.outline;
-  const defined = new Set(definitions.map(({ at }) => at));
-  const calls = new Map<string, { name: string; receiver: string | undefined }>();
-  for (const { 0: text, 1: receiver, 2: name = "", index } of code
-    .slice(definition.at, definition.end)
-    .matchAll(CALL)) {
-    if (calls.size >= MOST_CALLEES) break;
-    if (NOT_A_CALL.test(name) || defined.has(definition.at + index + text.lastIndexOf(name))) continue;
-    calls.set(`${receiver}.${name}`, { name, receiver });
-  }
-  const callees = [...calls.values()].flatMap(({ name, receiver }) => resolveCall(view, caller, name, receiver) ?? []);
-  return [...new Map(callees.map((callee) => [callee.definition, callee])).values()];
 }

@@ -10,6 +10,7 @@ export class View {
   readonly imports = new Imports(this);
   readonly #snapshot: Snapshot;
   readonly #readable: (path: string) => boolean;
+  readonly #holders = new Map<number, string[]>();
   readonly #opened = new Map<string, Source | undefined>();
 
   /** `readable` takes absolute paths. */
@@ -33,9 +34,11 @@ export class View {
     return this.#snapshot.sources.filter((file) => wanted(file) && this.#readable(file.path));
   }
 
-  /** The files that may hold all of these terms. Only reading them makes it sure. */
-  holding(...terms: number[]): string[] {
-    return this.sources(({ filter }) => terms.every((term) => mayHold(filter, term))).map(({ path }) => path);
+  /** The files that may hold a term. Only reading them makes it sure. */
+  holding(term: number): readonly string[] {
+    return this.#holders.getOrInsertComputed(term, () =>
+      this.sources(({ filter }) => mayHold(filter, term)).map(({ path }) => path),
+    );
   }
 
   open(path: string): Source | undefined {
