@@ -2,10 +2,10 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { displayPath } from "../system/paths.ts";
+import { displayPath, isInside } from "../system/paths.ts";
 import { head } from "../system/text.ts";
 import { findDefinitions, skipped, upToRoot } from "./definitions.ts";
-import { readPromptFile, type Scope } from "./prompt-file.ts";
+import { readPromptFile, requireShareable, type Scope } from "./prompt-file.ts";
 
 /** From each row, the first that exists. */
 const PROJECT_FILES = [["AGENTS.override.md", "AGENTS.md"], ["CLAUDE.md"], [".claude/CLAUDE.md"], ["CLAUDE.local.md"]];
@@ -93,6 +93,8 @@ export class Conventions {
     try {
       if (depth > MOST_IMPORT_DEPTH) throw new Error(`imports go more than ${MOST_IMPORT_DEPTH} deep`);
       if (depth > 0 && this.#texts.size >= MOST_FILES) throw new Error(`${MOST_FILES} files are loaded already`);
+      const standsAbove = depth === 0 && isInside(dirname(path), this.#settings.cwd);
+      if (scope === "project" && !standsAbove) requireShareable(this.#settings, path);
       const text = readPromptFile(this.#settings, path, scope).trim();
       if (!this.#isNew(text)) return [];
       const named = text.includes("@") ? [...text.replace(CODE, "").matchAll(IMPORT)] : [];

@@ -1,25 +1,31 @@
-/** Reading a file whose text goes to the model without a tool call, and so without the gate. */
+/** Reading a file whose text goes to the model without a tool call. */
 import { readFileSync, realpathSync, statSync } from "node:fs";
-import { relative } from "node:path";
 import type { Settings } from "../config/settings.ts";
+import { Gate } from "../policy/gate.ts";
+import { Grants } from "../policy/grants.ts";
+import { holds } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
-import { isInside } from "../system/paths.ts";
 import { decodeText } from "../workspace/text-file.ts";
 
 const MOST_BYTES = 4_000_000;
-const PRIVATE_PART = /(?:^|\/)\.(?:git\/|env)/;
 
 /** A project is somebody else's work until shown otherwise; the user's own files may lead anywhere. */
 export type Scope = "project" | "user";
 
+const gates = new WeakMap<Settings, Gate>();
+const refusal = (reason: string): AgentError => new AgentError("config", reason);
+
+/** For a file that the project pointed us to. It throws unless the model could have read it too, without asking. */
+export function requireShareable(settings: Settings, path: string): void {
+  const gate = gates.getOrInsertComputed(settings, () => new Gate(settings, new Grants(settings)));
+  const real = realpathSync(path);
+  if (!holds(gate.places.project, real)) throw refusal("it leads outside the project");
+  if (real.includes("/.git/") || !gate.readable(real, "guarded")) throw refusal("it leads to a protected file");
+}
+
 /** Throws the reason if the file may not be used. */
 export function readPromptBytes(settings: Settings, path: string, scope: Scope): Uint8Array {
-  const refusal = (reason: string): AgentError => new AgentError("config", reason);
-  if (scope === "project") {
-    const [root, real] = [realpathSync(settings.root), realpathSync(path)];
-    if (!isInside(root, real)) throw refusal("it leads outside the project");
-    if (PRIVATE_PART.test(relative(root, real))) throw refusal("it leads to a private file");
-  }
+  if (scope === "project" && realpathSync(path) !== path) requireShareable(settings, path);
   const stats = statSync(path);
   if (!stats.isFile()) throw refusal("it is not a regular file");
   if (stats.size > MOST_BYTES) throw refusal(`it is larger than ${MOST_BYTES / 1e6} MB`);
@@ -28,6 +34,6 @@ export function readPromptBytes(settings: Settings, path: string, scope: Scope):
 
 export function readPromptFile(settings: Settings, path: string, scope: Scope): string {
   const text = decodeText(readPromptBytes(settings, path, scope));
-  if (text.includes("\0")) throw new AgentError("config", "it is not text");
-  return text.replace(/\r\n?/g, "\n");
+  if (text.includes("\0")) throw refusal("it is not text");
+  return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
 }

@@ -6,7 +6,7 @@ import type { View } from "../workspace/index/view.ts";
 import { prefixOf, readsPath, rowsFor, unreadNote, viewOf, type Repository } from "./repo-tool.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
-const READING = 600_000;
+const READING = 300_000;
 
 /** The source files at or below a prefix. It throws if there are none. */
 export function moduleFiles(view: View, prefix: string): string[] {

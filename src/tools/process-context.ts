@@ -1,12 +1,6 @@
+import { findCallees, type Callee } from "../workspace/index/callees.ts";
 import type { Definition } from "../workspace/index/outline.ts";
-import {
-  describe,
-  findCallees,
-  placeOf,
-  qualifiedName,
-  type Callee,
-  type Located,
-} from "../workspace/index/symbols.ts";
+import { describe, placeOf, qualifiedName, type Located } from "../workspace/index/symbols.ts";
 import type { View } from "../workspace/index/view.ts";
 import { NAME, NEAR, readsPath, rowsFor, subjectOf, type Repository } from "./repo-tool.ts";
 import { defineTool, type Tool } from "./tool.ts";

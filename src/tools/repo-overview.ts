@@ -1,7 +1,7 @@
 import { plural } from "../system/text.ts";
 import { section } from "../workspace/index/paths.ts";
 import { shapeOf } from "../workspace/index/shape.ts";
-import { prefixOf, readsPath, rowsFor, viewOf, type Repository } from "./repo-tool.ts";
+import { prefixOf, readsPath, rowsFor, type Repository } from "./repo-tool.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 export function repoOverview(repository: Repository): Tool {
@@ -12,9 +12,11 @@ export function repoOverview(repository: Repository): Tool {
     effects: readsPath,
     async run({ path }, context) {
       const prefix = prefixOf(context.workspace, path).replace(/[^/]+$/, "");
-      const view = await viewOf(repository, context);
-      const paths = view.paths((file) => file.startsWith(prefix)).map((file) => file.slice(prefix.length));
-      const { languages, areas, commands, entryPoints, documents } = shapeOf(`${view.root}/${prefix}`, paths);
+      const { cwd } = context.workspace;
+      const paths = (await repository.index.paths(context.signal))
+        .filter((file) => file.startsWith(prefix) && context.permit.readable(`${cwd}/${file}`))
+        .map((file) => file.slice(prefix.length));
+      const { languages, areas, commands, entryPoints, documents } = shapeOf(`${cwd}/${prefix}`, paths);
       const rows = rowsFor(context);
       return [
         `${prefix || "./"} has ${plural(paths.length, "file")}. Source: ${languages.join(", ") || "none in a known language"}.`,

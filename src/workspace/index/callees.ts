@@ -31,14 +31,16 @@ interface Call {
 const namesModule = (path: string, receiver = ""): boolean =>
   `/${path}`.includes(`/${receiver}/`) || `/${path}`.includes(`/${receiver}.`);
 
-function fits(from: Source, { name, receiver }: Call, candidate: Located): boolean {
+function fits(view: View, from: Source, { name, receiver }: Call, candidate: Located): boolean {
   const { source, definition } = candidate;
   if (definition.name !== name || !CALLABLE.test(definition.kind) || !isVisible(candidate, from.path)) return false;
   if (isTest(source.path) && !isTest(from.path)) return false;
   const isMember = definition.kind === "method" || (definition.kind === "declaration" && definition.owner !== "");
   if (receiver === undefined) return !isMember || from.language.implicitThis === true;
   if (receiver !== "" && (definition.owner === receiver || namesModule(source.path, receiver))) return true;
-  return isMember && (ITSELF.test(receiver) || !COMMON_METHOD.test(name));
+  if (ITSELF.test(receiver)) return isMember;
+  // What is not a member may be reached through a module that was imported under another name.
+  return !COMMON_METHOD.test(name) && (isMember || (receiver !== "" && view.imports.of(from).has(source.path)));
 }
 
 function resolve(view: View, { source: from, definition: caller }: Located, call: Call): Callee | undefined {
@@ -59,7 +61,7 @@ function resolve(view: View, { source: from, definition: caller }: Located, call
     .flatMap((source) =>
       source.outline.definitions.filter((one) => one.name === name).map((definition) => ({ source, definition })),
     )
-    .filter((candidate) => fits(from, call, candidate));
+    .filter((candidate) => fits(view, from, call, candidate));
   const bodies = found.filter(({ definition }) => definition.kind !== "declaration");
   const owner = receiver === undefined || ITSELF.test(receiver) ? caller.owner : receiver;
   const owned = bodies.find(({ definition }) => owner !== "" && definition.owner === owner);

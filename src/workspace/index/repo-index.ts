@@ -54,19 +54,24 @@ export class RepoIndex {
     return (this.#refreshing ??= this.#refresh(signal).finally(() => (this.#refreshing = undefined)));
   }
 
-  async #refresh(signal: AbortSignal): Promise<Snapshot> {
-    const { cwd } = this.#settings;
+  /** Every file, relative to the project. It indexes nothing. */
+  async paths(signal: AbortSignal): Promise<readonly string[]> {
     if (!this.#tree) {
       const stored = loadIndex(this.#file);
       this.#tree = stored?.tree;
       for (const file of stored?.files ?? []) this.#known.set(file.path, file);
     }
-    const pacer = new Pacer(signal);
-    if (!this.#tree || !isCurrent(cwd, this.#tree)) {
-      this.#tree = await readTree(this.#settings, pacer);
+    if (!this.#tree || !isCurrent(this.#settings.cwd, this.#tree)) {
+      this.#tree = await readTree(this.#settings, signal);
       this.#unsaved = true;
     }
-    const [known, { paths }, now] = [this.#known, this.#tree, Date.now()];
+    return this.#tree.paths;
+  }
+
+  async #refresh(signal: AbortSignal): Promise<Snapshot> {
+    const { cwd } = this.#settings;
+    const paths = await this.paths(signal);
+    const [known, pacer, now] = [this.#known, new Pacer(signal), Date.now()];
     const sources: IndexedFile[] = [];
     let garbage = 0;
     for (const path of paths) {

@@ -42,7 +42,8 @@ export function isCurrent(root: string, { walked, watched }: Tree): boolean {
   return now - walked < TRUSTED_MS && watched.every(unchanged);
 }
 
-export async function readTree(settings: Settings, pacer = new Pacer()): Promise<Tree> {
+export async function readTree(settings: Settings, signal?: AbortSignal): Promise<Tree> {
+  const pacer = new Pacer(signal);
   const tree: Tree = { walked: Date.now(), paths: [], watched: [] };
   const watch = (path: string): unknown =>
     tree.watched.push([path, stampOf(`${settings.cwd}/${path}`, tree.walked) ?? UNSETTLED]);
