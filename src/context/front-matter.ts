@@ -79,7 +79,7 @@ function splitKeys(header: string, firstLine: number): Map<string, string> {
 
 /** Throws a `config` error, without the file's name, if the header is broken. A file need not have one. */
 export function parseMarkdown(source: string): { fields: FrontMatter; body: string } {
-  const text = source.replace(/\r\n?/g, "\n");
+  const text = Bun.stripANSI(source).replace(/\r\n?/g, "\n");
   const opening = OPENING.exec(text)?.[0];
   if (opening === undefined) return { fields: new FrontMatter(), body: text.trim() };
   const rest = text.slice(opening.length);

@@ -27,7 +27,10 @@ export function memoryPath(settings: Settings, scope: Scope): string {
   return scope === "user" ? `${settings.dirs.config}/MEMORY.md` : projectDataPath(settings, "MEMORY.md");
 }
 
-const itemText = (item: string): string => oneLine(item.replace(/^\s*(?:[-*+]|\d+\.)\s/, ""), item.length);
+const itemText = (item: string): string =>
+  oneLine(item, item.length)
+    .replace(/^(?:[-*+]|\d+\.)(?: |$)/, "")
+    .normalize();
 
 /** Oldest first, with the project's own last. */
 export function readMemories(settings: Settings): Found<Memory> {
@@ -41,7 +44,7 @@ export function readMemories(settings: Settings): Found<Memory> {
   const found: Found<Memory> = { items: [], problems: [] };
   for (const [path, scope, owner] of sources.filter(([source]) => existsSync(source))) {
     try {
-      for (const text of new Set(readPromptFile(settings, path, owner).match(ITEM)?.map(itemText))) {
+      for (const text of new Set(readPromptFile(settings, path, owner).match(ITEM)?.map(itemText).filter(Boolean))) {
         const id = Bun.hash.xxHash32(`${scope} ${text}`).toString(16).padStart(8, "0");
         found.items.push({ id, scope, text, path });
       }
@@ -66,7 +69,7 @@ export function recall(memories: readonly Memory[], room: number): string {
 }
 
 export function matching(memories: readonly Memory[], reference: string): Memory[] {
-  const wanted = reference.trim().toLowerCase();
+  const wanted = reference.trim().normalize().toLowerCase();
   const exact = memories.filter(({ id, text }) => id === wanted || text.toLowerCase() === wanted);
   return exact.length > 0 ? exact : memories.filter(({ text }) => text.toLowerCase().includes(wanted));
 }

@@ -36,10 +36,12 @@ test("the root text is sent once under two names, and a nested one when work fir
 test("a nested file is sent again once a compaction has dropped it", async () => {
   await using box = new Box({ "sub/AGENTS.md": "NESTED-TEXT", "sub/a": "1" });
   const { session, next } = await box.open();
-  box.script(call("read", { path: "sub/a" }));
+  box.script(call("read", { path: "sub/a" }), say("word ".repeat(2000)));
   await session.send({ type: "prompt", text: "go" });
   await next("result");
-  await session.strand.compact([], 0, 0);
+  box.model.play({ respond: () => say("A summary.") });
+  await session.send({ type: "compact" });
+  await next("result");
   box.script(call("read", { path: "sub/a" }));
   await session.send({ type: "prompt", text: "more" });
   await next("result");
@@ -70,7 +72,7 @@ test("the user's file comes first, then root to working directory, with imports 
   box.script(call("read", { path: "a.sql" }));
   await box.run(["go"], { cwd: box.path("app") });
   const marks = box.bodies().map((body) =>
-    JSON.stringify(body)
+    JSON.stringify([body.system, body.messages])
       .match(/T\d(?=[ \\"])|NEVER/g)!
       .join(" "),
   );

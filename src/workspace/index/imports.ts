@@ -10,6 +10,9 @@ import type { View } from "./view.ts";
 /** An import may name something inside a module: `a.b.Class.member`. */
 const MOST_INNER_PARTS = 2;
 const READING = 3_000_000;
+/** The file that stands for its folder. */
+const FOLDER_MODULE = /(?:^|\/)(?:index(?:(?:\.d)?\.[cm]?[jt]sx?)?|(?:mod|lib)\.rs|__init__\.pyi?)$/;
+const EXTENSION = /(?:\.d)?\.(?:[cm]?[jt]sx?|pyi?|rs|java)$/;
 
 interface Module {
   path: string;
@@ -20,9 +23,7 @@ const isGo = (path: string): boolean => path.endsWith(".go");
 
 /** What a file and an import of it have in common. A Go module is a folder, and a C header keeps its extension. */
 function moduleName(path: string): string {
-  const name = isGo(path)
-    ? folderOf(path).slice(0, -1)
-    : path.replace(/(?:\.d)?\.(?:[cm]?[jt]sx?|pyi?|rs|java)$/, "").replace(/(?:^|\/)(?:index|mod|lib|__init__)$/, "");
+  const name = (isGo(path) ? folderOf(path).slice(0, -1) : path).replace(FOLDER_MODULE, "").replace(EXTENSION, "");
   return `/${name}`.replace(/\/src(?=\/|$)/g, "").replaceAll("-", "_");
 }
 
@@ -105,7 +106,7 @@ export class Imports {
     const parts = new Set(targets.map((path) => lastPart(moduleName(path))));
     const terms = [...parts].map((part) => termOf(ROLE.imports, part.split(".")[0]!));
     // `from . import x` and `import "./"` do not name the module, so its neighbours are read too.
-    const folders = new Set(targets.filter((path) => /\b(?:index|mod|lib|__init__)\.\w+$/.test(path)).map(folderOf));
+    const folders = new Set(targets.filter((path) => FOLDER_MODULE.test(path)).map(folderOf));
     const candidates = this.#view
       .sources(
         ({ path, filter }) =>

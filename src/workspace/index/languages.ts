@@ -62,10 +62,10 @@ const python: Language = {
     },
   ],
   imports(source) {
-    const lines = source.matchAll(/^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*\)|.*)/gm);
+    const lines = source.replace(/#.*/g, "").matchAll(/^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^()]*\)|.*)/gm);
     return [...lines].flatMap(([, dots = "", from = "", list = ""]) => {
       const prefix = (dots && `./${"../".repeat(dots.length - 1)}`) + (from && `${from.replaceAll(".", "/")}/`);
-      return members(prefix, list.replace(/#.*/g, "").replaceAll(".", "/"));
+      return members(prefix, list.replaceAll(".", "/"));
     });
   },
 };
@@ -86,7 +86,7 @@ const go: Language = {
     { kind: "value", within: ["group"], pattern: /^(\w+(?:, ?\w+)*)/ },
     { kind: "function", within: ["type"], pattern: /^(\w+)\(\)/ },
   ],
-  imports: (source) => captures(source, /^import\s*(\([^)]*\)|.*)/gm).flatMap((block) => captures(block, /"(.+?)"/g)),
+  imports: (source) => captures(source, /^import\s*(\([^()]*\)|.*)/gm).flatMap((block) => captures(block, /"(.+?)"/g)),
 };
 
 const rust: Language = {
