@@ -2,12 +2,21 @@ import type { SettingsRequest } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { localServers, type LocalServer } from "../serve/local-servers.ts";
 import { print, printJson, table, warn } from "../system/output.ts";
+import type { Environment } from "../system/paths.ts";
+import { selfCommand } from "../system/version.ts";
 import { flagValue, type Invocation } from "./command.ts";
 import { overridesOf, sessionReference } from "./settings.ts";
 import { Shutdown } from "./shutdown.ts";
 
 const STOP_POLL_MS = 50;
 const STOP_WAIT_MS = 120_000;
+
+/** Bun queues requests past the 256th unless it starts with this variable, and each streaming session has one open. */
+function liftRequestLimit(env: Environment): void {
+  if (env.BUN_CONFIG_MAX_HTTP_REQUESTS || process.platform === "win32") return;
+  const argv = [...selfCommand(), ...process.argv.slice(2)];
+  process.execve!(process.execPath, argv, { ...env, BUN_CONFIG_MAX_HTTP_REQUESTS: "65535" });
+}
 
 export async function serve(invocation: Invocation): Promise<number | void> {
   const { cwd, env, flags } = invocation;
@@ -16,7 +25,10 @@ export async function serve(invocation: Invocation): Promise<number | void> {
   const stdio = flags.has("stdio");
   const misplaced = (stdio ? ["port", "host"] : ["hosted", "continue", "session"]).find((name) => flags.has(name));
   if (misplaced) throw new AgentError("usage", `--${misplaced} ${stdio ? "does not go with" : "needs"} --stdio.`);
-  if (!stdio) return (await import("../serve/http-server.ts")).serveHttp(request);
+  if (!stdio) {
+    liftRequestLimit(env);
+    return (await import("../serve/http-server.ts")).serveHttp(request);
+  }
 
   const shutdown = new Shutdown();
   const { serveStdio } = await import("../serve/stdio.ts");

@@ -8,6 +8,11 @@ import { TestPostgres } from "./postgres.ts";
 import { Scene } from "./scene.ts";
 import type { Served } from "./served.ts";
 
+// Bun would queue the watchers past the 256th.
+if (!process.env.BUN_CONFIG_MAX_HTTP_REQUESTS) {
+  process.execve!(process.execPath, process.argv, { ...process.env, BUN_CONFIG_MAX_HTTP_REQUESTS: "65535" });
+}
+
 const number = (fallback: number) => ({ type: "string", default: String(fallback) }) as const;
 const { values } = parseArgs({
   options: {
