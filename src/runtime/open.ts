@@ -4,6 +4,7 @@ import type { Turn } from "../engine/turn.ts";
 import type { AgentSpec } from "../protocol/agents.ts";
 import { PROTOCOL_VERSION } from "../protocol/events.ts";
 import { AgentError } from "../protocol/failure.ts";
+import { copyStrand } from "../strand/copy.ts";
 import { MemoryStore } from "../strand/memory.ts";
 import { openStore } from "../strand/open-store.ts";
 import type { Store } from "../strand/store.ts";
@@ -31,10 +32,7 @@ export interface OpenOptions {
 
 async function copyToMemory(store: Store, id: string): Promise<Store> {
   const memory = new MemoryStore();
-  const { header, newestFirst } = await store.read(id);
-  const writer = await memory.create(header);
-  for (const entry of (await Array.fromAsync(newestFirst)).reverse()) await writer.append(entry);
-  await writer.close();
+  await copyStrand(store, memory, id);
   return memory;
 }
 
