@@ -35,7 +35,7 @@ export interface Profile extends Endpoint {
   options: ModelOptions & { price?: Price };
   /** The most tokens to ask for, if the window has room. */
   outputCap: number;
-  /** Set while the server has not yet been reached to say what it has loaded. */
+  /** Set until the server has said what it has loaded. */
   askServer?: () => Promise<void>;
 }
 

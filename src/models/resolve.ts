@@ -84,54 +84,55 @@ function knownProfile(
 
   const effort = fitEffort(wanted, options);
   const usual = !like ? CAUTIOUS_OUTPUT : effort === "xhigh" || effort === "max" ? DEEP_THINKING_OUTPUT : USUAL_OUTPUT;
-  const chosenCap = settings.config.max_output ?? options.max_output;
-  const outputCap = Math.min(chosenCap ?? usual, (options.max_output ? undefined : like?.outputLimit) ?? Infinity);
+  const ownLimit = options.max_output ?? like?.outputLimit ?? Infinity;
+  const outputCap = Math.min(settings.config.max_output ?? options.max_output ?? usual, ownLimit);
   const id = `${provider.name}/${name}`;
   const selector = wanted ? `${id}@${wanted}` : id;
-  const modalities = options.modalities ?? (provider.isServer ? ["image"] : []);
+  // A model that turns out to take none gets a note in their place.
+  const modalities = options.modalities ?? ["image"];
   const info = { id, selector, window: 0, maxOutput: 0, modalities, priced: options.price !== undefined };
   const profile: Profile = { ...endpoint, name, info, effort, options, outputCap };
-  setWindow(profile, options.context ?? (provider.isServer && isNearby(endpoint) ? NEARBY_GUESS : HOSTED_GUESS));
+  setWindow(profile, options.context ?? (isNearby(endpoint) ? NEARBY_GUESS : HOSTED_GUESS));
   return { profile, guessed: !(exact?.window ?? ownRoute.context ?? configured?.context) };
 }
 
-/** Takes in what the server says. False if it cannot be reached. */
-async function learnFromServer(
-  settings: Settings,
-  profile: Profile,
-  wanted: Effort | undefined,
-  notice: Notice,
-): Promise<boolean> {
-  const server = new (await import("./served.ts")).Server(settings, profile);
-  const { wire, ...told } = await server.describe(profile.name, profile.options.context);
-  if (!server.reachable) return false;
-  if (wire && !profile.options.wire) Object.assign(profile, { wire, baseUrl: server.root });
-  const context = Math.min(told.context ?? Infinity, profile.options.context ?? Infinity);
-  if (told.tools && !profile.options.tools)
-    notice(`${profile.info.id} has no tool support, so tools are described in the prompt.`);
-  profile.options = layered(told, profile.options, { context: Number.isFinite(context) ? context : undefined });
+/** Takes in what a server has said. The user's settings outrank it, but no window is larger than the loaded one. */
+function learn(profile: Profile, { wire, ...told }: ModelOptions, root: string, wanted: Effort | undefined): void {
+  if (wire && !profile.options.wire) Object.assign(profile, { wire, baseUrl: root });
+  const context = told.context && Math.min(told.context, profile.options.context ?? Infinity);
+  profile.options = layered(told, profile.options, { context });
   profile.effort = fitEffort(wanted, profile.options);
   profile.info.modalities = profile.options.modalities ?? profile.info.modalities;
   setWindow(profile, profile.options.context ?? profile.info.window);
-  return true;
 }
 
 export async function resolveProfile(settings: Settings, choice: Choice, notice: Notice): Promise<Profile> {
   const { provider, effort } = choice;
   if (provider.lacksKey) throw new AgentError("config", `${provider.name} needs a key: set ${provider.keyVariable}.`);
   const { profile, guessed } = knownProfile(settings, choice);
+  const { info } = profile;
+  let owesNotice = guessed;
   const admitGuess = (): void => {
-    const { id, window } = profile.info;
-    notice(`The context window of ${id} is not known, and ${window} tokens is a guess. Set ${windowSetting(profile)}.`);
+    const setting = windowSetting(profile);
+    if (owesNotice)
+      notice(`The context window of ${info.id} is not known, and ${info.window} tokens is a guess. Set ${setting}.`);
+    owesNotice = false;
   };
-  if (provider.isServer && (guessed || isNearby(profile) || profile.wire === "ollama")) {
-    profile.askServer = async () => {
-      if (!(await learnFromServer(settings, profile, effort, notice))) return;
-      profile.askServer = undefined;
-      if (!profile.options.context) admitGuess();
-    };
-    await profile.askServer();
-  } else if (guessed) admitGuess();
+
+  async function askServer(): Promise<void> {
+    const server = new (await import("./served.ts")).Server(settings, profile);
+    const { loadsLater, ...told } = await server.describe(profile.name, profile.options.context);
+    profile.askServer = server.reachable && !loadsLater ? undefined : askServer;
+    if (!server.reachable) return;
+    if (told.tools && !profile.options.tools)
+      notice(`${info.id} has no tool support, so tools are described in the prompt.`);
+    learn(profile, told, server.root, effort);
+    if (!told.context) admitGuess();
+  }
+
+  const mayBeLocal = provider.isServer && (isNearby(profile) || profile.wire === "ollama");
+  if (mayBeLocal || (guessed && (provider.isServer || provider.override))) await askServer();
+  else admitGuess();
   if (effort && profile.effort !== effort) {
     notice(
       `${profile.info.id} has no effort "${effort}"${profile.effort ? `, so it runs at "${profile.effort}"` : ""}.`,

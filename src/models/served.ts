@@ -20,6 +20,11 @@ export interface ServedModel {
   window: number | undefined;
 }
 
+export interface Description extends ModelOptions {
+  /** The server loads the model at its first request, and can name the window only then. */
+  loadsLater?: boolean;
+}
+
 const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.optional(schema), undefined);
 const tokens = maybe(v.pipe(v.number(), v.integer(), v.minValue(1)));
 const listOf = <Entries extends v.ObjectEntries>(entries: Entries) => v.array(v.object(entries));
@@ -93,7 +98,7 @@ export class Server {
   }
 
   /** What it says of one model. `context` is the window that is loaded, never the one that the model was trained for. */
-  async describe(name: string, wantedWindow: number | undefined): Promise<ModelOptions> {
+  async describe(name: string, wantedWindow: number | undefined): Promise<Description> {
     if (this.#endpoint.wire === "ollama") return this.#describeOllama(name, wantedWindow);
     const [listed = [], llama] = await Promise.all([this.#listed(), this.#ask(`${this.root}/props`, LLAMA_PROPERTIES)]);
     const model = listed.find((one) => one.name === name) ?? (listed.length === 1 ? listed[0] : undefined);
@@ -123,7 +128,7 @@ export class Server {
     });
   }
 
-  async #describeLmStudio(name: string): Promise<ModelOptions> {
+  async #describeLmStudio(name: string): Promise<Description> {
     const all = (await this.#ask(`${this.root}/api/v1/models`, LM_STUDIO_MODELS))?.models;
     if (!all)
       return { context: (await this.#listed(`${this.root}/api/v0/models`))?.find((one) => one.name === name)?.window };
@@ -131,7 +136,8 @@ export class Server {
       ({ key, loaded_instances }) => key === name || loaded_instances.some(({ id }) => id === name),
     );
     const instance = model?.loaded_instances.find(({ id }) => id === name) ?? model?.loaded_instances[0];
-    return { context: instance?.config.context_length, modalities: modalitiesOf(model?.capabilities?.vision) };
+    const modalities = modalitiesOf(model?.capabilities?.vision);
+    return { context: instance?.config.context_length, modalities, loadsLater: model && !instance };
   }
 
   async #describeOllama(name: string, wantedWindow: number | undefined): Promise<ModelOptions> {

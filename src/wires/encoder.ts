@@ -1,8 +1,8 @@
 import type { ModelRequest } from "../models/model.ts";
 import type { Profile } from "../models/profile.ts";
 import { isObject } from "../protocol/json.ts";
-import type { Message } from "../protocol/messages.ts";
-import { isReplayed, toExchange } from "./history.ts";
+import type { MediaPart, Message } from "../protocol/messages.ts";
+import { isReplayed, mediaOf, modalityOf, toExchange } from "./history.ts";
 import { withCallsInText, withToolsInPrompt } from "./prompt-tools.ts";
 import { toJson, type Wire } from "./wire.ts";
 
@@ -67,7 +67,8 @@ export class Encoder {
   readonly #profile: Profile;
   /** By the first message of the conversation: child agents share a model. */
   #bodies = new WeakMap<object, Body>();
-  readonly #unsigned = new WeakSet<Message>();
+  /** The messages whose reasoning, and the media, that the server has refused. */
+  readonly #refused = new WeakSet<Message | MediaPart>();
 
   constructor(profile: Profile) {
     this.#profile = profile;
@@ -80,9 +81,12 @@ export class Encoder {
 
   /** Stops sending the reasoning of these messages. False if none of it was being sent. */
   dropReasoning(messages: readonly Message[]): boolean {
-    const signed = messages.filter((message) => this.#isSigned(message));
-    for (const message of signed) this.#unsigned.add(message);
-    return signed.length > 0;
+    return this.#refuse(messages.filter((message) => this.#isSigned(message)));
+  }
+
+  /** Stops sending the media of these messages. False if none of it was being sent. */
+  dropMedia(messages: readonly Message[]): boolean {
+    return this.#refuse(messages.flatMap(mediaOf).filter((part) => this.#takes(part)));
   }
 
   /** The bytes are reused by the conversation's next request. */
@@ -107,6 +111,15 @@ export class Encoder {
     return body.finish(this.#encode(wire, messages.slice(body.messages.length), true));
   }
 
+  #refuse(parts: (Message | MediaPart)[]): boolean {
+    for (const part of parts) this.#refused.add(part);
+    return parts.length > 0;
+  }
+
+  #takes(part: MediaPart): boolean {
+    return !this.#refused.has(part) && this.#profile.info.modalities.includes(modalityOf(part));
+  }
+
   #adapted(request: ModelRequest): ModelRequest {
     return this.#profile.options.tools === "prompt" ? withToolsInPrompt(request) : request;
   }
@@ -122,11 +135,16 @@ export class Encoder {
 
   #isSigned(message: Message | undefined): boolean {
     if (message?.role !== "assistant" || message.model !== this.#profile.info.id) return false;
-    return !this.#unsigned.has(message) && message.content.some((part) => part.replay);
+    return !this.#refused.has(message) && message.content.some((part) => part.replay);
   }
 
   #encode(wire: Wire, messages: readonly Message[], newest: boolean): string {
-    const exchange = toExchange(messages, wire, this.#profile, this.#isSigned(messages[0]));
+    const exchange = toExchange(messages, {
+      model: this.#profile.info.id,
+      signed: this.#isSigned(messages[0]),
+      callId: this.#profile.options.short_call_ids ? /^[a-z0-9]{9}$/i : wire.callId,
+      takes: (part) => this.#takes(part) && wire.media.test(part.mediaType),
+    });
     const adapted = this.#profile.options.tools === "prompt" ? withCallsInText(exchange) : exchange;
     return toJson(wire.items(adapted, this.#profile, newest)).slice(1, -1);
   }

@@ -1,8 +1,6 @@
 /** Turns any stored conversation into one that every provider accepts. */
 import type { Modality } from "../models/model.ts";
-import type { Profile } from "../models/profile.ts";
 import type { AssistantMessage, MediaPart, Message, TextPart, ToolCall } from "../protocol/messages.ts";
-import type { Wire } from "./wire.ts";
 
 export interface CallResult {
   call: ToolCall;
@@ -17,6 +15,15 @@ export interface Exchange {
   results: CallResult[];
   /** The media of the results come first. No text is blank. */
   input: (TextPart | MediaPart)[];
+}
+
+/** What the model that an exchange goes to accepts. */
+export interface Recipient {
+  model: string;
+  /** Whether the reply keeps its reasoning and signatures. */
+  signed: boolean;
+  callId: RegExp;
+  takes: (part: MediaPart) => boolean;
 }
 
 export const isBlank = (text: string): boolean => !/\S/.test(text);
@@ -39,14 +46,21 @@ function portableName(name: string): string {
     .slice(0, 64);
 }
 
-function modalityOf({ mediaType }: MediaPart): Modality {
+export function mediaOf(message: Message): MediaPart[] {
+  if (message.role === "tool") return message.media ?? [];
+  return message.role === "user" ? message.content.filter((part) => part.type === "media") : [];
+}
+
+export function modalityOf({ mediaType }: MediaPart): Modality {
   return mediaType.startsWith("image/") ? "image" : mediaType.startsWith("audio/") ? "audio" : "pdf";
 }
 
-function inputParts(part: TextPart | MediaPart, wire: Wire, { info }: Profile): Exchange["input"] {
+function inputParts(part: TextPart | MediaPart, { takes }: Recipient): Exchange["input"] {
   if (part.type === "text") return isBlank(part.text) ? [] : [part];
-  if (info.modalities.includes(modalityOf(part)) && wire.media.test(part.mediaType)) return [part];
-  return [{ type: "text", text: `[${part.name ?? "A file"} is not shown: this model cannot take ${part.mediaType}.]` }];
+  if (takes(part)) return [part];
+  return [
+    { type: "text", text: `[${part.name ?? "A file"} is not shown: this model cannot take it (${part.mediaType}).]` },
+  ];
 }
 
 function replyParts(reply: AssistantMessage, signed: boolean): Exchange["reply"] {
@@ -56,11 +70,10 @@ function replyParts(reply: AssistantMessage, signed: boolean): Exchange["reply"]
   );
 }
 
-/** `messages` are a replayed reply and all up to the next one. `signed` keeps its reasoning and signatures. */
-export function toExchange(messages: readonly Message[], wire: Wire, profile: Profile, signed: boolean): Exchange {
+/** `messages` are a replayed reply and all up to the next one. */
+export function toExchange(messages: readonly Message[], recipient: Recipient): Exchange {
   const [first] = messages;
-  const reply = first?.role === "assistant" && isReplayed(first) ? replyParts(first, signed) : [];
-  const acceptedId = profile.options.short_call_ids ? /^[a-z0-9]{9}$/i : wire.callId;
+  const reply = first?.role === "assistant" && isReplayed(first) ? replyParts(first, recipient.signed) : [];
   const results: CallResult[] = [];
   const input: Exchange["input"] = [];
 
@@ -69,7 +82,7 @@ export function toExchange(messages: readonly Message[], wire: Wire, profile: Pr
     const result = messages.filter((message) => message.role === "tool").find(({ callId }) => callId === part.id);
     const call = {
       ...part,
-      id: acceptedId.test(part.id) ? part.id : portableId(part.id),
+      id: recipient.callId.test(part.id) ? part.id : portableId(part.id),
       name: portableName(part.name),
     };
     const output = result?.output ?? "The call was interrupted, and its effects are unknown.";
@@ -79,10 +92,10 @@ export function toExchange(messages: readonly Message[], wire: Wire, profile: Pr
   }
   for (const message of messages) if (message.role === "user") input.push(...message.content);
 
-  const sendable = input.flatMap((part) => inputParts(part, wire, profile));
+  const sendable = input.flatMap((part) => inputParts(part, recipient));
   // The user's side speaks first and between any two replies, unless this model has paused its own.
   const paused =
-    first?.role === "assistant" && first.stop === "pause" && first.model === profile.info.id && reply.length > 0;
+    first?.role === "assistant" && first.stop === "pause" && first.model === recipient.model && reply.length > 0;
   if (!paused && results.length + sendable.length === 0) sendable.push({ type: "text", text: "Continue." });
   return { reply, results, input: sendable };
 }

@@ -60,6 +60,13 @@ function toggleVersion({ profile }: Refused): boolean {
   return true;
 }
 
+/** After `toggleVersion`, which has not helped. */
+function switchToChat(refused: Refused): boolean {
+  if (refused.profile.wire !== "openai-responses") return false;
+  refused.profile.wire = "openai-chat";
+  return toggleVersion(refused);
+}
+
 export const REMEDIES: readonly Remedy[] = [
   {
     complaint:
@@ -99,4 +106,10 @@ export const REMEDIES: readonly Remedy[] = [
     notice: "refused the thinking settings, so it runs with its own.",
   },
   { complaint: /^HTTP 404(?!.*model)/i, apply: toggleVersion },
+  { complaint: /^HTTP 404(?!.*model)/i, apply: switchToChat },
+  {
+    complaint: /image|pdf|document|audio|media|content/i,
+    apply: ({ encoder, request }) => encoder.dropMedia(request.messages),
+    notice: "refused a request with attachments, so those sent so far are now left out.",
+  },
 ];

@@ -61,7 +61,7 @@ export class RemoteModel implements Model {
   async reply(request: ModelRequest): Promise<AssistantMessage> {
     const profile = this.#profile;
     if (profile.askServer) await profile.askServer().then(() => this.#encoder.forget());
-    const { baseUrl } = profile;
+    const route = { baseUrl: profile.baseUrl, wire: profile.wire };
     const tried = new Set<Remedy>();
     for (;;) {
       const { wire, options } = profile;
@@ -78,8 +78,9 @@ export class RemoteModel implements Model {
           // Agents share a model, and another may have found the cure while this request was out.
           if (this.#cures > cures || this.#cure(REMEDIES, error.message, request, tried)) continue;
         }
-        // Another form of the address is kept only if it has worked.
-        profile.baseUrl = baseUrl;
+        // Another address or wire is kept only if it has worked.
+        if (tried.size > 0) this.#encoder.forget();
+        Object.assign(profile, route);
         throw this.#explained(error);
       }
     }

@@ -36,7 +36,9 @@ function replyItem(part: ReplyPart, withIds: boolean): InputItem {
 }
 
 function items({ reply, results, input }: Exchange): InputItem[] {
-  const spoken = reply.filter((part) => part.type !== "text" || !isBlank(part.text));
+  const spoken = reply.filter((part) =>
+    part.type === "thinking" ? part.replay?.type === "reasoning" : part.type !== "text" || !isBlank(part.text),
+  );
   // Reasoning is refused without the item that followed it.
   const parts = spoken.slice(0, spoken.findLastIndex((part) => part.type !== "thinking") + 1);
   const reasoned = parts.some((part) => part.type === "thinking");

@@ -1,6 +1,6 @@
 /** Notices when a server has dropped part of a prompt and answered all the same. */
 import type { ModelRequest } from "../models/model.ts";
-import type { Message } from "../protocol/messages.ts";
+import { mediaOf } from "./history.ts";
 
 /** No server loads a smaller window, so a lower count is about something else. */
 const SMALLEST_WINDOW = 2000;
@@ -12,17 +12,11 @@ export interface Truncation {
   window: number | undefined;
 }
 
-function hasMedia(message: Message): boolean {
-  return message.role === "tool"
-    ? Boolean(message.media?.length)
-    : message.content.some(({ type }) => type === "media");
-}
-
 /** Our estimate can be high by half for text and by any amount for media, so only a wide gap counts. */
 export function detectTruncation({ estimatedInput, messages }: ModelRequest, counted: number): Truncation | undefined {
   const step = Math.ceil(counted / WINDOW_STEP) * WINDOW_STEP;
   const round = step - counted <= WINDOW_SLACK && Number.isInteger(Math.log2(step));
-  if (counted < SMALLEST_WINDOW || estimatedInput < counted * (round ? 1.5 : 2) || messages.some(hasMedia))
-    return undefined;
+  if (counted < SMALLEST_WINDOW || estimatedInput < counted * (round ? 1.5 : 2)) return undefined;
+  if (messages.some((message) => mediaOf(message).length > 0)) return undefined;
   return { window: round ? step : undefined };
 }

@@ -67,6 +67,16 @@ test("tools go in the prompt where llama.cpp's template would drop them", async 
   ]);
 });
 
+test("a model that LM Studio loads on demand is asked about again", async () => {
+  const model = { key: "m", loaded_instances: [] as unknown[] };
+  await using box = boxWith({ "/v1/models": listing({}), "/api/v1/models": { models: [model] } });
+  const { ask, info, notices } = await connect(box, "openai-compatible/m");
+  await ask();
+  model.loaded_instances.push({ config: { context_length: 4096 } });
+  await ask();
+  expect([info.window, notices.length]).toEqual([4096, 1]);
+});
+
 describe("Ollama", () => {
   test.each([
     ["its small default", { "/api/show": show(), "/api/ps": loaded(4096) }, undefined, 16_384],

@@ -110,6 +110,26 @@ describe("signed thinking", () => {
   });
 });
 
+test("an image that the server cannot read does not spoil the session, or later images", async () => {
+  const { ask, notices } = await onWire(box, "anthropic-messages");
+  const shown = (data: string) => ({ role: "user", content: [{ ...IMAGE, data }], source: "prompt" });
+  box.model.play({
+    respond: ({ body }) =>
+      JSON.stringify(body).includes("BROKEN") ? httpError(400, "Could not process image") : say("Fine."),
+  });
+  const history: any[] = [shown("BROKEN")];
+  history.push(await ask(history), shown("GOOD"));
+  await ask(history);
+  expect([box.bodies().length, lastBody(), notices.length]).toEqual([3, expect.stringContaining("GOOD"), 1]);
+});
+
+test("a server without Responses is spoken to in Chat", async () => {
+  box.model.play({ respond: ({ wire }) => (wire === "responses" ? httpError(404, "Not Found") : say("Fine.")) });
+  const { ask } = await onWire(box, "openai-responses");
+  expect([textOf(await ask()), textOf(await ask())]).toEqual(["Fine.", "Fine."]);
+  expect(box.model.requests().map(({ wire }) => wire)).toEqual(["responses", "chat", "chat"]);
+});
+
 test("a blocked Gemini prompt is a refusal, and a malformed call is retried", async () => {
   const { ask } = await onWire(box, "gemini");
   box.script(
