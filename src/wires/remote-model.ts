@@ -27,6 +27,8 @@ export const WIRE_BY_NAME: Record<WireName, Wire> = {
   ollama,
 };
 
+const isNotFound = ({ code, message }: AgentError): boolean => code === "bad_request" && message.startsWith("HTTP 404");
+
 function isUsed(id: string, messages: readonly Message[]): boolean {
   const hasId = (part: AssistantMessage["content"][number]): boolean => part.type === "tool_call" && part.id === id;
   return messages.some((message) => message.role === "assistant" && message.content.some(hasId));
@@ -63,6 +65,7 @@ export class RemoteModel implements Model {
     if (profile.askServer) await profile.askServer().then(() => this.#encoder.forget());
     const route = { baseUrl: profile.baseUrl, wire: profile.wire };
     const tried = new Set<Remedy>();
+    let notFound: AgentError | undefined;
     for (;;) {
       const { wire, options } = profile;
       const prompted = options.tools === "prompt";
@@ -73,6 +76,7 @@ export class RemoteModel implements Model {
         return await this.#attempt({ ...request, maxOutput: Math.min(request.maxOutput, this.info.maxOutput) }, draft);
       } catch (error) {
         if (!(error instanceof AgentError) || request.signal.aborted) throw error;
+        if (isNotFound(error)) notFound ??= error;
         if (draft.parts.length === 0 && (error.code === "bad_request" || error.code === "unknown_model")) {
           const { REMEDIES } = await import("./remedies.ts");
           // Agents share a model, and another may have found the cure while this request was out.
@@ -81,7 +85,7 @@ export class RemoteModel implements Model {
         // Another address or wire is kept only if it has worked.
         if (tried.size > 0) this.#encoder.forget();
         Object.assign(profile, route);
-        throw this.#explained(error);
+        throw this.#explained(notFound && isNotFound(error) ? notFound : error);
       }
     }
   }
@@ -142,14 +146,14 @@ export class RemoteModel implements Model {
     return true;
   }
 
-  #explained({ code, message, hints }: AgentError): AgentError {
-    const { keyVariable, vendor, key } = this.#profile;
+  #explained(error: AgentError): AgentError {
+    const { code, message, hints } = error;
+    const { keyVariable, vendor, key, baseUrl } = this.#profile;
     if (hints.window) this.#shrink(hints.window);
     let advice = "";
     if (code === "auth") advice = ` (${key ? "Check" : "Set"} ${keyVariable ?? `providers.${vendor}.key_env`}.)`;
     if (code === "unknown_model") advice = ` ("agent models ${vendor}/" lists the models.)`;
-    if (code === "bad_request" && message.startsWith("HTTP 404"))
-      advice = ` (Check the address: ${WIRE_BY_NAME[this.#profile.wire].url(this.#profile)})`;
+    if (isNotFound(error)) advice = ` (The address is ${baseUrl}.)`;
     return new AgentError(code, `${this.info.id}: ${message}${advice}`, hints);
   }
 }

@@ -130,6 +130,12 @@ test("a server without Responses is spoken to in Chat", async () => {
   expect(box.model.requests().map(({ wire }) => wire)).toEqual(["responses", "chat", "chat"]);
 });
 
+test("where no form of the address works, the first refusal is shown", async () => {
+  box.script(httpError(404, "No endpoints match your data policy"));
+  const { ask } = await onWire(box, "openai-chat");
+  await expect(ask()).rejects.toThrow(`data policy (The address is ${box.model.url}/v1.)`);
+});
+
 test("a blocked Gemini prompt is a refusal, and a malformed call is retried", async () => {
   const { ask } = await onWire(box, "gemini");
   box.script(
