@@ -47,6 +47,7 @@ export class App implements Component {
     this.requests = new Requests({
       display,
       isWriting: () => this.composer.draft.text !== "",
+      write: (key) => this.composer.key(key),
       show: (block) => conversation.transcript.add(block),
       respond: (command) => this.attempt(() => conversation.send(command)),
       interrupt: () => this.attempt(() => interrupt(this)),
@@ -111,7 +112,9 @@ export class App implements Component {
     const request = requests.view(width, height);
     if (requests.focused) return stack(request, [""], this.#footer(width));
     const live = request.rows.length > 0 ? request : transcript.live(width);
-    const prompt = composer.view(width, height, this.#placeholder());
+    // A plain terminal cannot take its prompt back, so it gets none between the lines of a turn.
+    const quiet = style.plain && !composer.draft.text && (gauges.running || this.unrecorded !== undefined);
+    const prompt = quiet ? [] : composer.view(width, height, this.#placeholder());
     return stack(live, this.#activity(), queueRows(gauges), prompt, this.#footer(width));
   }
 }

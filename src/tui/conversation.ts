@@ -1,10 +1,13 @@
 /** The session on screen: its client, and all that is known from its events. */
 import type { Client, Command, Replies, SlashCommandInfo } from "../protocol/commands.ts";
 import type { Event } from "../protocol/events.ts";
+import { within } from "../system/time.ts";
 import type { Display } from "./display.ts";
 import { Gauges } from "./gauges.ts";
 import type { Host } from "./host.ts";
 import { Transcript } from "./transcript/transcript.ts";
+
+const STATUS_WAIT_MS = 1000;
 
 export class Conversation {
   readonly gauges: Gauges;
@@ -98,7 +101,8 @@ export class Conversation {
   /** Returns the session's id, if there is something to resume. */
   async close(): Promise<string | undefined> {
     const client = this.#client;
-    const status = await client?.send({ type: "status" }).catch(() => undefined);
+    // The status waits for the model, which may still be loading.
+    const status = client && (await within(STATUS_WAIT_MS, client.send({ type: "status" })).catch(() => undefined));
     await client?.close();
     this.#unsubscribe?.();
     return status?.saved ? status.id : undefined;

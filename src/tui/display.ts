@@ -9,6 +9,10 @@ import { setLook, style } from "./style.ts";
 
 const FRAME_MS = 16;
 const REPLY_WAIT_MS = 150;
+const ASK_BACKGROUND = "\x1b]11;?\x1b\\";
+const ASK_IDENTITY = "\x1b[>c";
+/** How the emulator inside VS Code, among others, answers that. */
+const XTERM_JS = "0;276;0";
 /** The background that each theme stands for. */
 export const THEMES = { auto: undefined, dark: [16, 16, 16], light: [255, 255, 255] } as const;
 
@@ -38,7 +42,7 @@ export class Display {
   #alternate: Screen | undefined;
   #finished: string[] = [];
   #frame: Timer | undefined;
-  #resizing: Timer | undefined;
+  #cursorFollowsText = false;
   #away = false;
   /** Settles once the terminal has said what its background is, or has had time to. */
   readonly #lookKnown = Promise.withResolvers<void>();
@@ -52,11 +56,11 @@ export class Display {
     this.#screen = plain ? new PlainScreen() : new LiveScreen();
     this.#tty = new Tty(plain, {
       key: (key) => (key.name === "ctrl+z" ? this.suspend(0) : this.#components.at(-1)?.key(key)),
-      background: (background) => {
-        setLook({ background });
+      background: (background) => setLook({ background }),
+      identity: (attributes) => {
+        this.#cursorFollowsText = attributes !== XTERM_JS;
         this.#lookKnown.resolve();
       },
-      cursorColumn: (column) => this.#afterResize(column),
       settled: () => this.paint(),
       resized: () => this.#onResize(),
       gone: () => this.#ended.resolve(),
@@ -64,9 +68,10 @@ export class Display {
     process.on("uncaughtException", this.#ended.reject).on("unhandledRejection", this.#ended.reject);
     process.on("exit", () => this.close()).on("SIGTSTP", this.#onStop);
     this.#tty.take();
-    if (plain || env.NO_COLOR || preferences.theme !== "auto" || env.TERM === "linux") this.#lookKnown.resolve();
+    if (plain || env.TERM === "linux") this.#lookKnown.resolve();
     else {
-      this.#tty.write("\x1b]11;?\x1b\\");
+      // Answers come in order, so the second says that the first is in or will not come.
+      this.#tty.write((preferences.theme === "auto" ? ASK_BACKGROUND : "") + ASK_IDENTITY);
       setTimeout(this.#lookKnown.resolve, REPLY_WAIT_MS);
     }
   }
@@ -119,7 +124,7 @@ export class Display {
   paint(): void {
     clearTimeout(this.#frame);
     this.#frame = undefined;
-    if (this.#away || this.#resizing) return;
+    if (this.#away) return;
     const top = this.#components.at(-1);
     const size = { columns: this.width, rows: this.height };
     const view = top?.view(size.columns, size.rows) ?? { rows: [] };
@@ -135,20 +140,9 @@ export class Display {
   }
 
   #onResize(): void {
-    if (this.#away || style.plain) return;
-    clearTimeout(this.#resizing);
-    this.#resizing = setTimeout(() => this.#afterResize(undefined), REPLY_WAIT_MS);
-    this.#tty.write("\x1b[6n");
-  }
-
-  #afterResize(cursorColumn: number | undefined): void {
-    if (!this.#resizing) return;
-    clearTimeout(this.#resizing);
-    this.#resizing = undefined;
     if (this.#away) return;
-    this.#tty.write(
-      this.#alternate ? `\x1b[H${this.#alternate.clear()}` : this.#screen.resized(this.width, cursorColumn),
-    );
+    const wipe = this.#alternate && `\x1b[H${this.#alternate.clear()}`;
+    this.#tty.write(wipe ?? this.#screen.resized(this.width, this.#cursorFollowsText));
     this.paint();
   }
 
@@ -195,8 +189,6 @@ export class Display {
     process.off("SIGTSTP", this.#onStop);
     process.kill(pid, "SIGTSTP");
     process.on("SIGTSTP", this.#onStop);
-    // The shell, not this job, was told of any change in size.
-    process.kill(process.pid, "SIGWINCH");
     if (!wasAway) this.#reopen();
   }
 }

@@ -15,6 +15,8 @@ export interface Host {
   readonly mode: Mode;
   readonly history: History;
   readonly configFile: string;
+  /** The command line that reaches these sessions again. */
+  readonly command: string;
   /** `resume` is `latest`, or the start of an id. */
   connect(resume?: string): Promise<Client>;
   sessions(): Promise<StrandSummary[]>;

@@ -5,16 +5,21 @@
 import type { Command } from "../protocol/commands.ts";
 import type { ApprovalRequest, QuestionRequest } from "../protocol/events.ts";
 import type { Key } from "./device/keys.ts";
-import { answersApproval, approval, subjectRows } from "./dialogs/approval.ts";
+import { approval, decisionOf, detailRows } from "./dialogs/approval.ts";
 import { question } from "./dialogs/question.ts";
 import type { Component, Display } from "./display.ts";
 import { stack, type View } from "./layout.ts";
 import { style } from "./style.ts";
 import type { Block } from "./transcript/blocks.ts";
 
-const PAUSE_MS = 600;
-/** What an approval needs beside its subject. */
-const FRAME_ROWS = 14;
+const PAUSE_MS = 500;
+/** The pager helps in judging a request. */
+const PASSED_ON = ["ctrl+o", "pageup"];
+/** What an approval needs beside its details. */
+const FRAME_ROWS = 11;
+/** A yes that comes this soon after a request appeared may be the first letter of a word, such as "also". */
+const REACTION_MS = 1000;
+const NEXT_LETTER_MS = 300;
 
 export type Request = (ApprovalRequest | QuestionRequest) & { id: string; agent?: string };
 
@@ -22,6 +27,7 @@ export interface RequestHost {
   readonly display: Display;
   /** Whether the user is in the middle of a message. */
   isWriting(): boolean;
+  write(key: Key): void;
   show(block: Block): void;
   respond(command: Command): void;
   interrupt(): void;
@@ -32,6 +38,10 @@ export class Requests {
   #queue: Request[] = [];
   #shown: { request: Request; component: Component; entered: boolean } | undefined;
   #focused = false;
+  /** When a request last took the keyboard by itself. */
+  #focusedAt = -Infinity;
+  /** A yes that counts unless another letter follows it. */
+  #doubted: { key: Key; timer: Timer } | undefined;
   #lastKey = -Infinity;
   #pause: Timer | undefined;
 
@@ -58,6 +68,7 @@ export class Requests {
     if (this.#shown?.request.id !== id) return;
     this.#shown = undefined;
     this.#focused = false;
+    this.#takeDoubted();
   }
 
   clear(): void {
@@ -77,11 +88,10 @@ export class Requests {
       return question(request)((answers = []) => reply({ type: "answer", id, answers }));
     }
     // What is too tall to repaint is printed, so that none of it is hidden.
-    const draw = (width: number): string[] => subjectRows(request, width);
+    const draw = (width: number): string[] => detailRows(request, width);
     const fits = draw(host.display.width).length <= host.display.height - FRAME_ROWS;
     if (!fits) host.show({ kind: "panel", draw });
-    const subject = fits ? draw : () => [style.dim("  It is shown in full above.")];
-    return approval(request, subject)((decision) => reply(decision && { type: "approve", id, ...decision }));
+    return approval(request, !fits)((decision) => reply(decision && { type: "approve", id, ...decision }));
   }
 
   /** Call before each frame in which the prompt is on top. */
@@ -94,20 +104,41 @@ export class Requests {
     if (!writing && wait > 0) this.#pause = setTimeout(() => this.#host.display.refresh(), wait);
     else this.#shown ??= { request, component: this.#componentFor(request), entered: false };
     this.#focused = !writing && wait <= 0;
+    if (this.#focused) this.#focusedAt = performance.now();
+  }
+
+  #takeDoubted(): Key | undefined {
+    const doubted = this.#doubted;
+    clearTimeout(doubted?.timer);
+    this.#doubted = undefined;
+    return doubted?.key;
   }
 
   /** False if the key is not for a request. */
   key(key: Key): boolean {
     const shown = this.#shown;
     this.#lastKey = performance.now();
-    if (!shown) return false;
-    if (!this.#focused) return (this.#focused = key.name === "tab");
-    const typed = key.name === "text" || key.name === "paste";
-    if (typed && !shown.entered && shown.request.type === "approval") {
-      shown.entered = answersApproval(shown.request, key.text);
-      if (!shown.entered) return (this.#focused = false);
+    if (!shown || PASSED_ON.includes(key.name)) return false;
+    if (!this.#focused) {
+      this.#focused = key.name === "tab";
+      this.#focusedAt = -Infinity;
+      return this.#focused;
     }
-    shown.component.key(key);
+    const typed = key.name === "text" || key.name === "paste";
+    if (!typed || shown.entered || shown.request.type !== "approval") {
+      shown.component.key(key);
+      return true;
+    }
+    const decision = decisionOf(shown.request, key.text);
+    const firstLetter = this.#takeDoubted();
+    if (firstLetter) this.#host.write(firstLetter);
+    if (firstLetter || !decision) {
+      this.#focused = false;
+      return false;
+    }
+    shown.entered = decision === "deny";
+    if (shown.entered || this.#lastKey - this.#focusedAt > REACTION_MS) shown.component.key(key);
+    else this.#doubted = { key, timer: setTimeout(() => shown.component.key(key), NEXT_LETTER_MS) };
     return true;
   }
 

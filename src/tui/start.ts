@@ -37,8 +37,10 @@ export async function runApp(host: Host, display: Display, opening: Opening, sto
   } finally {
     // An unsent draft can be had back with the Up key.
     app.composer.take();
+    // Answers to our questions that came after we left would land in the shell.
+    await display.lookKnown;
     const id = await app.conversation.close();
-    if (id) display.print(["", `${style.dim("To resume:")} agent --session ${shortId(id)}`]);
+    if (id) display.print(["", `${style.dim("To resume:")} ${host.command} --session ${shortId(id)}`]);
     display.close();
   }
 }

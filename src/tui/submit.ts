@@ -25,7 +25,7 @@ async function runSlashCommand(
 ): Promise<unknown> {
   const { conversation } = app;
   const own = COMMANDS.find((command) => command.name === name.toLowerCase() || command.alias === name);
-  if (own) return own.run(app, argument);
+  if (own) return own.run(app, argument, attach);
   if (name === "workflow" && conversation.gauges.running && (argument === "pause" || argument === "stop")) {
     await conversation.send({ type: "halt_workflow", action: argument });
     return conversation.transcript.note(`Asked the workflow to ${argument}.`);

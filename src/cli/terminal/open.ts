@@ -5,10 +5,11 @@ import type { Client } from "../../protocol/commands.ts";
 import { AgentError } from "../../protocol/failure.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { projectKey } from "../../system/paths.ts";
+import { printable } from "../../system/text.ts";
 import { History } from "../../tui/editor/history.ts";
 import type { Host } from "../../tui/host.ts";
 import { runApp } from "../../tui/start.ts";
-import type { Invocation } from "../command.ts";
+import { flagValue, type Invocation } from "../command.ts";
 import { sessionReference, settingsOf } from "../settings.ts";
 import { withDisplay } from "./display.ts";
 import { lastSession, rememberSession } from "./last-session.ts";
@@ -30,6 +31,7 @@ async function openClient(invocation: Invocation, settings: Settings, reference:
 
 function hostFor(invocation: Invocation, settings: Settings): Host {
   const { cwd, env, dirs, files, config } = settings;
+  const server = flagValue(invocation, "connect");
   const saves = !invocation.flags.has("no-save");
   const historyFile = saves ? join(dirs.data, "terminal", projectKey(cwd), "history.jsonl") : undefined;
   return {
@@ -40,8 +42,10 @@ function hostFor(invocation: Invocation, settings: Settings): Host {
     mode: config.mode,
     history: new History(historyFile, (text) => new Redactor(settings).text(text)),
     configFile: files.user,
+    command: server === undefined ? "agent" : `agent --connect ${printable(server)}`,
     connect: (resume) => openClient(invocation, settings, resume),
     async sessions() {
+      if (server !== undefined) return (await import("../connect-remote.ts")).remoteSessions(invocation, MOST_LISTED);
       const { withStore } = await import("../sessions.ts");
       return withStore(invocation, (store) => store.list({ cwd, limit: MOST_LISTED }));
     },

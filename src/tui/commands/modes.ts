@@ -2,7 +2,7 @@ import { MODES, type Mode } from "../../protocol/agents.ts";
 import { printable } from "../../system/text.ts";
 import type { App } from "../app.ts";
 import { picker } from "../dialogs/picker.ts";
-import { dispatch } from "../submit.ts";
+import { sendMessage } from "../submit.ts";
 import { showTerms } from "./shared.ts";
 
 const MEANINGS: Record<Mode, string> = {
@@ -33,15 +33,15 @@ export async function chooseMode(app: App, name: string): Promise<void> {
   if (mode) await setMode(app, mode);
 }
 
-export async function plan(app: App, task: string): Promise<void> {
+export async function plan(app: App, task: string, attach: string[]): Promise<void> {
   await setMode(app, "plan");
-  if (task) await dispatch(app, task, task);
+  if (task) await sendMessage(app, task, attach);
 }
 
-export async function build(app: App, task: string): Promise<void> {
+export async function build(app: App, task: string, attach: string[]): Promise<void> {
   const { mode } = app.conversation.gauges;
   await setMode(app, mode === "plan" ? app.buildMode : mode);
-  if (task) await dispatch(app, task, task);
+  if (task) await sendMessage(app, task, attach);
 }
 
 export async function permissions(app: App): Promise<void> {

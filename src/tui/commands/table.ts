@@ -3,7 +3,8 @@ import type { SlashCommandInfo } from "../../protocol/commands.ts";
 import type { App } from "../app.ts";
 import type { Conversation } from "../conversation.ts";
 
-type Run = (app: App, argument: string) => Promise<void> | void;
+/** `attach` are the files that the line mentions. */
+type Run = (app: App, argument: string, attach: string[]) => Promise<void> | void;
 
 export interface UiCommand extends SlashCommandInfo {
   alias?: string;
@@ -20,7 +21,7 @@ const settings = () => import("./settings.ts");
 /** `signature` is the name, and then the usage if there is one. */
 function command(signature: string, description: string, load: () => Promise<Run>, alias?: string): UiCommand {
   const [name = "", ...usage] = signature.split(" ");
-  const run: Run = async (app, argument) => (await load())(app, argument);
+  const run: Run = async (...given) => (await load())(...given);
   return { name, usage: usage.join(" ") || undefined, description, alias, run };
 }
 

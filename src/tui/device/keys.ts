@@ -10,14 +10,14 @@ export interface Key {
 export interface InputHandler {
   key(key: Key): void;
   background(color: Rgb): void;
-  /** The terminal's answer to where its cursor is, counted from 0. */
-  cursorColumn(column: number): void;
+  /** The terminal's secondary device attributes, such as `84;0;0`. */
+  identity(attributes: string): void;
 }
 
 const PASTE_START = "\x1b[200~";
 const PASTE_END = "\x1b[201~";
 const SEQUENCE = /\x1b(?:\x1b?\[[0-?]*[ -/]*[@-~]|O[@-~]|\]\d+;[^\x07\x1b]*(?:\x07|\x1b\\))/y;
-const UNFINISHED = /\x1b(?:\x1b?\[[0-?]*[ -/]*|O|\](?:\d+(?:;[^\x07\x1b]*\x1b?)?)?)?$/y;
+const UNFINISHED = /\x1b(?:\x1b?\[[0-?]*[ -/]*|[O\x1b]|\](?:\d+(?:;[^\x07\x1b]*\x1b?)?)?)?$/y;
 const TEXT = /[^\x00-\x1f\x7f]+/y;
 
 const BY_LETTER: Record<string, string> = {
@@ -40,8 +40,9 @@ const BY_NUMBER: Record<number, string> = {
 };
 const BY_CODE: Record<number, string> = { 9: "tab", 13: "enter", 27: "escape", 127: "backspace" };
 /** The kitty protocol's keypad keys, from its first code on. */
-const KEYPAD_START = 57414;
-const KEYPAD = "enter,,,left,right,up,down,pageup,pagedown,home,end,,delete".split(",");
+const KEYPAD_START = 57399;
+const KEYPAD =
+  "0 1 2 3 4 5 6 7 8 9 . / * - + enter = , left right up down pageup pagedown home end insert delete".split(" ");
 const [SHIFT, ALT, CTRL, SUPER] = [1, 2, 4, 8];
 
 const named = (name: string): Key => ({ name, text: "" });
@@ -53,7 +54,7 @@ function modified(name: string, modifiers: number): Key {
 
 function fromCode(code: number, modifiers: number): Key | undefined {
   const name = BY_CODE[code] ?? KEYPAD[code - KEYPAD_START];
-  if (name) return modified(name, modifiers);
+  if (name) return name.length === 1 ? fromCode(name.charCodeAt(0), modifiers) : modified(name, modifiers);
   if (!(code >= 32 && code <= 0x10ffff) || (code >= 0xe000 && code <= 0xf8ff)) return undefined;
   const character = String.fromCodePoint(code);
   if (modifiers & (CTRL | ALT | SUPER)) return modified(character.toLowerCase(), modifiers);
@@ -113,7 +114,7 @@ export class KeyDecoder {
     const held = this.#held;
     this.#held = "";
     if (this.#paste !== undefined) this.#endPaste(held);
-    else if (held === "\x1b") this.#emit(named("escape"));
+    else if (/^\x1b+$/.test(held)) for (const _ of held) this.#emit(named("escape"));
     else if (held.length === 2) this.#emit(fromByte(held.charCodeAt(1), ALT));
   }
 
@@ -141,11 +142,11 @@ export class KeyDecoder {
 
   #sequence(sequence: string): void {
     const color = /^\x1b\]11;rgba?:(\w\w)\w*\/(\w\w)\w*\/(\w\w)/.exec(sequence);
-    const column = /^\x1b\[\d+;(\d+)R$/.exec(sequence)?.[1];
+    const attributes = /^\x1b\[>([\d;]*)c$/.exec(sequence)?.[1];
     const channel = (index: number): number => Number.parseInt(color![index]!, 16);
     if (sequence === PASTE_START) this.#paste = "";
     else if (color) this.#handler.background([channel(1), channel(2), channel(3)]);
-    else if (column) this.#handler.cursorColumn(Number(column) - 1);
+    else if (attributes) this.#handler.identity(attributes);
     else if (sequence[1] !== "]") this.#emit(fromSequence(sequence));
   }
 

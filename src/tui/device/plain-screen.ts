@@ -1,15 +1,21 @@
 import type { View } from "../layout.ts";
 import type { Screen } from "./screen.ts";
 
+/** The columns of one character, which Backspace may rub out. */
+const WIDEST_CHARACTER = 2;
+
 /** Only ever appends: a live row is printed when it first appears, and the cursor's row is echoed as it is typed. */
 export class PlainScreen implements Screen {
   #shown = new Set<string>();
   #input = "";
+  /** The line that was typed last, which is on the screen already when the transcript comes to print it. */
+  #typed: string | undefined;
 
   clear(): string {
-    const output = this.#input ? "\r\n" : "";
+    if (!this.#input) return "";
+    this.#typed = this.#input.trimEnd();
     this.#input = "";
-    return output;
+    return "\r\n";
   }
 
   resized(): string {
@@ -18,19 +24,24 @@ export class PlainScreen implements Screen {
 
   #echo(input: string): string {
     const before = this.#input;
+    const removed = input && before.startsWith(input) ? Bun.stringWidth(before.slice(input.length)) : Infinity;
+    let output = input.slice(before.length);
+    if (removed <= WIDEST_CHARACTER) output = "\b \b".repeat(removed);
+    else if (!input.startsWith(before)) output = this.clear() + input;
     this.#input = input;
-    if (input.startsWith(before)) return input.slice(before.length);
-    return before.startsWith(input) ? "\b \b".repeat(Bun.stringWidth(before.slice(input.length))) : `\r\n${input}`;
+    return output;
   }
 
   paint(finished: string[], { rows, cursor }: View): string {
     const others = rows.filter((row, index) => index !== cursor?.row && row.trim());
-    // What was just typed is on the screen already.
-    const typed = this.#input.trimEnd();
     const lines = [...finished, ...others.filter((row) => !this.#shown.has(row))];
-    const fresh = typed ? lines.filter((line) => line !== typed) : lines;
     this.#shown = new Set(others);
-    const appended = lines.length > 0 ? this.clear() + fresh.map((line) => `${line}\r\n`).join("") : "";
-    return appended + this.#echo(cursor ? rows[cursor.row]! : "");
+    let output = "";
+    for (const line of lines) {
+      output += this.clear();
+      if (line !== this.#typed) output += `${line}\r\n`;
+      if (line) this.#typed = undefined;
+    }
+    return output + this.#echo(cursor ? rows[cursor.row]! : "");
   }
 }

@@ -12,8 +12,8 @@ export interface Screen {
   paint(finished: string[], live: View, size: Size): string;
   /** Leaves the cursor at the start of an empty row after the finished ones. */
   clear(): string;
-  /** `cursorColumn` is where the terminal says that the cursor now is. */
-  resized(columns: number, cursorColumn: number | undefined): string;
+  /** Clears the live rows once the terminal has wrapped them anew. */
+  resized(columns: number, cursorFollowsText: boolean): string;
 }
 
 /** From the second column: tmux copies the screen into its history when it is erased from the top left corner. */
@@ -39,12 +39,14 @@ export class LiveScreen implements Screen {
     return output;
   }
 
-  resized(columns: number, cursorColumn: number | undefined): string {
+  resized(columns: number, cursorFollowsText: boolean): string {
     const { row, column } = this.#cursor;
-    const heightOf = (text: string): number => Math.max(1, Math.ceil(Bun.stringWidth(text) / columns));
-    // Terminals wrap the other rows anew, but differ over the cursor's own.
-    const ownWraps = cursorColumn !== undefined && cursorColumn < columns - 1 ? Math.floor(column / columns) : 0;
-    this.#cursor.row = this.#rows.slice(0, row).reduce((sum, text) => sum + heightOf(text), ownWraps);
+    const added = (rows: string[]): number =>
+      rows.reduce((sum, text) => sum + Math.max(0, Math.ceil(Bun.stringWidth(text) / columns) - 1), 0);
+    // xterm.js moves the cursor down for rows that it adds below too. If there are none, it cuts the cursor's row short.
+    const pushed = added(this.#rows.slice(row + 1)) > 0 ? added(this.#rows.slice(row)) : 0;
+    const shift = cursorFollowsText ? Math.floor(column / columns) : pushed;
+    this.#cursor.row += added(this.#rows.slice(0, row)) + shift;
     return this.clear();
   }
 

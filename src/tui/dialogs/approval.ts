@@ -10,60 +10,81 @@ import { argumentLines } from "../transcript/tool.ts";
 import { backsOut } from "./frame.ts";
 import { textField } from "./text-field.ts";
 
-export type Decision = Pick<CommandOf<"approve">, "decision" | "note">;
+type Decision = Pick<CommandOf<"approve">, "decision" | "note">;
 type Request = ApprovalRequest & { agent?: string };
 
-const DECISIONS = { y: "once", s: "session", a: "always" } as const;
+/** Longer rules are shown with the details, not beside their key. */
+const LONGEST_INLINE_RULES = 150;
 
-/** All of what would run or change. */
-export function subjectRows({ tool, arguments: args, preview }: Request, width: number): string[] {
-  if (preview?.kind === "diff") {
-    return [...cut(`  ${spelledOut(preview.path)}  ${diffStat(preview)}`, width), ...diffRows(preview, width).rows];
-  }
-  const lines = spelledOut(argumentLines(unwrapped(tool, args))).split("\n");
-  return lines.flatMap((line) => cut(line, width - 2)).map((row) => `  ${style.bold(row)}`);
+/** What a typed letter answers, if anything. */
+export function decisionOf({ rules }: Request, letter: string): Decision["decision"] | undefined {
+  const lasting = rules.length > 0 ? ({ s: "session", a: "always" } as const) : {};
+  const decisions: Record<string, Decision["decision"] | undefined> = { y: "once", n: "deny", ...lasting };
+  return letter.length === 1 ? decisions[letter.toLowerCase()] : undefined;
 }
 
-function heading({ tool, arguments: args, agent }: Request): string {
-  const what = tool === "bash" ? "this command" : verbOf(unwrapped(tool, args));
+const rulesOf = ({ rules }: Request): string => spelledOut(rules.join(", "));
+
+function indented(text: string, width: number): string[] {
+  return text.split("\n").flatMap((line) => cut(line, width - 2).map((row) => `  ${row}`));
+}
+
+function subjectRows({ tool, arguments: args, preview }: Request, width: number): string[] {
+  if (preview?.kind === "diff") {
+    return indented(`${spelledOut(preview.path)}  ${diffStat(preview)}`, width).concat(diffRows(preview, width).rows);
+  }
+  return indented(spelledOut(argumentLines(unwrapped(tool, args))), width).map((row) => style.bold(row));
+}
+
+/** All of what would run or change, and why it asks. */
+export function detailRows(request: Request, width: number): string[] {
+  const rules = rulesOf(request);
+  const reason = wrap(linesOf(request.reason).join("\n"), width, "  ").map((row) => style.dim(row));
+  const rule = rules.length > LONGEST_INLINE_RULES ? indented(`Rule: ${rules}`, width) : [];
+  return subjectRows(request, width).concat(rule, reason);
+}
+
+function heading({ tool, arguments: args, agent, preview }: Request): string {
+  const what =
+    tool === "bash" ? "this command" : preview?.kind === "diff" ? "this change" : verbOf(unwrapped(tool, args));
   return style.bold(style.warning(`Allow ${what}${agent ? ` for ${oneLine(agent, 40)}` : ""}?`));
 }
 
-function choiceRows({ rules }: Request, width: number): string[] {
+function choiceRows(request: Request, width: number): string[] {
   const choice = (key: string, text: string): string[] => wrap(text, width, `  ${style.bold(style.accent(key))}  `);
-  const granted = style.accent(spelledOut(rules.join(", ")));
+  const rules = rulesOf(request);
+  const granted = rules.length > LONGEST_INLINE_RULES ? "the rule above" : style.accent(rules);
   return [
     ...choice("y", "yes, once"),
-    ...(rules.length > 0 ? [...choice("s", "yes, for this session"), ...choice("a", `always allow ${granted}`)] : []),
+    ...(rules ? [...choice("s", "yes, for this session"), ...choice("a", `always allow ${granted}`)] : []),
     ...choice("n", `no, with a note for the model ${style.dim("(esc: no, and stop)")}`),
   ];
 }
 
-/** Whether a key answers an approval. Any other belongs to the draft. */
-export function answersApproval({ rules }: Request, text: string): boolean {
-  return (rules.length > 0 ? ["y", "s", "a", "n"] : ["y", "n"]).includes(text.toLowerCase());
-}
-
-/** `subject` draws what is to be approved, unless that has been printed above. */
-export function approval(request: Request, subject: (width: number) => string[]): Dialog<Decision> {
+/** `printed` says that the details are in the scrollback already. */
+export function approval(request: Request, printed: boolean): Dialog<Decision> {
   return (done) => {
     let note: Component | undefined;
-    const askForNote = textField("What should the model do instead?", "", "Enter alone just refuses");
+    function endNote(text?: string): void {
+      if (text === undefined) note = undefined;
+      else done({ decision: "deny", note: text || undefined });
+    }
     return {
       key(key) {
-        if (note) return note.key(key);
-        if (backsOut(key)) return done();
-        if (!answersApproval(request, key.text)) return;
-        const letter = key.text.toLowerCase();
-        if (letter !== "n") return done({ decision: DECISIONS[letter as keyof typeof DECISIONS] });
-        note = askForNote((text) =>
-          text === undefined ? (note = undefined) : done({ decision: "deny", note: text || undefined }),
-        );
+        const decision = decisionOf(request, key.text);
+        if (note) note.key(key);
+        else if (backsOut(key)) done();
+        else if (decision === "deny")
+          note = textField("What should the model do instead?", "", "Enter alone just refuses")(endNote);
+        else if (decision) done({ decision });
       },
       view(width, height) {
-        const reason = wrap(linesOf(request.reason).join("\n"), width - 2).map((row) => `  ${style.dim(row)}`);
-        const top = ["", heading(request), ...subject(width), ...reason];
-        return stack(top, note ? note.view(width, height) : ["", ...choiceRows(request, width)]);
+        const details = printed ? [style.dim("  It is shown in full above.")] : detailRows(request, width);
+        return stack(
+          ["", heading(request)],
+          details,
+          note ? note.view(width, height) : ["", ...choiceRows(request, width)],
+        );
       },
     };
   };

@@ -1,6 +1,6 @@
 import { oneLine } from "../../system/text.ts";
 import type { Key } from "../device/keys.ts";
-import { fit, pad } from "../layout.ts";
+import { fit, pad, wrap } from "../layout.ts";
 import { style } from "../style.ts";
 
 const LONGEST_LABEL = 500;
@@ -66,12 +66,13 @@ export class List<Value> {
     const longestDetail = Math.max(...shown.map(({ detail }) => (detail ? detail.length + 2 : 0)));
     const room = width - 2 - Math.min(longestDetail, width >> 1);
     const column = Math.min(room, Math.max(...labels.map((label) => Bun.stringWidth(label))));
-    const rows = shown.map(({ detail, muted }, index) => {
-      const label = fit(labels[index]!, detail ? column : width - 2);
-      const start = detail ? pad(label, column) : label;
+    const rows = shown.flatMap(({ detail, muted }, index) => {
+      const label = labels[index]!;
+      const start = detail ? pad(fit(label, column), column) : label;
       const end = detail ? style.dim(`  ${oneLine(detail, LONGEST_LABEL)}`) : "";
-      if (first + index === this.#index) return style.bold(style.accent(`${style.glyph.prompt} ${start}`)) + end;
-      return `  ${muted ? style.dim(start) : start}${end}`;
+      if (first + index !== this.#index) return `  ${muted ? style.dim(start) : start}${end}`;
+      // The selected item can be read in full.
+      return wrap(start, width, `${style.glyph.prompt} `).map((row) => style.bold(style.accent(row)) + end);
     });
     return this.items.length > height ? [...rows, style.dim(`  ${this.#index + 1} of ${this.items.length}`)] : rows;
   }

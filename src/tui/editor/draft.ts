@@ -59,11 +59,11 @@ export class Draft {
     this.#typingAt = -1;
   }
 
+  /** Chips are kept, as one that was cut may yet be pasted back. */
   reset(): void {
     this.text = "";
     this.caret = 0;
     this.#undo = [];
     this.#typingAt = -1;
-    this.#chips.clear();
   }
 }

@@ -103,7 +103,7 @@ export class Editor {
       const units = unitsOf(text.slice(start, end)).map((unit) => (isChip(unit) ? style.accent(unit) : unit));
       return (first + row === 0 ? prompt : " ".repeat(indent)) + expandTabs(units.join(""));
     });
-    if (!text && !style.plain) shown[0] += style.dim(placeholder);
+    if (!text && placeholder && !style.plain) shown[0] += style.dim(placeholder);
     const column = indent + widthOf(text.slice(rows[index]!.start, caret));
     return { rows: shown, cursor: { row: index - first, column: Math.min(column, width - 1) } };
   }

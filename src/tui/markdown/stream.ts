@@ -72,7 +72,8 @@ export class MarkdownStream {
       return line ? cut(code, width).map((row) => codeRow(row, width)) : [];
     }
     const rows = this.#heldRows();
-    if (this.#table.length === 0 && (line.trim() || this.#flow)) rows.push(...this.#proseRows(line, this.#flow));
+    const mayJoinTable = this.#table.length > 0 && /^\s*[|:-]|\|/.test(line);
+    if (!mayJoinTable && (line.trim() || this.#flow)) rows.push(...this.#proseRows(line, this.#flow));
     return [...(this.#gap === "wanted" && rows.length > 0 ? [""] : []), ...rows.flatMap((row) => cut(row, width))];
   }
 

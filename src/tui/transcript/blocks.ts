@@ -3,7 +3,7 @@ import { head } from "../../system/text.ts";
 import { linesOf, wrap } from "../layout.ts";
 import { markdownRows } from "../markdown/load.ts";
 import { style } from "../style.ts";
-import { leftOut, toolRows, type ToolBlock } from "./tool.ts";
+import { isOneLine, leftOut, toolRows, type ToolBlock } from "./tool.ts";
 
 const USER_LINES = 12;
 const THINKING_ROWS = 3;
@@ -28,7 +28,7 @@ function userRows(text: string, width: number, expanded: boolean): string[] {
   const shown = expanded ? lines.join("\n") : head(lines.slice(0, USER_LINES).join("\n"), USER_LINES * width);
   const rows = wrap(shown, style.plain ? Infinity : width - 1, `${style.bold(style.accent(style.glyph.prompt))} `);
   const left = shown.length < lines.join("\n").length ? Math.max(1, lines.length - shown.split("\n").length) : 0;
-  return userPanel(rows.concat(leftOut(left)));
+  return userPanel((style.userTint ? rows : rows.map((row) => style.bold(row))).concat(leftOut(left)));
 }
 
 export function thinkingRows(text: string, width: number): string[] {
@@ -66,9 +66,9 @@ export function blockRows(block: Block, width: number, expanded: boolean): strin
   }
 }
 
-/** Runs of one-line calls, and runs of notes, need no blank rows between them. */
+/** One-line calls and notes need no blank rows between them. */
 export function gapBetween(previous: Block | undefined, next: Block): string[] {
   const isLine = (block: Block): boolean =>
-    block.kind === "note" || (block.kind === "tool" && block.result.ok && !block.result.details);
-  return previous?.kind === next.kind && isLine(previous) && isLine(next) ? [] : [""];
+    block.kind === "note" ? block.tone === "info" : block.kind === "tool" && isOneLine(block);
+  return previous && isLine(previous) && isLine(next) ? [] : [""];
 }

@@ -46,20 +46,22 @@ function summary({ name, milliseconds, agent, result: { ok, output, details } }:
   if (details?.kind === "diff") return diffStat(details);
   const command = details?.kind === "command" ? details : undefined;
   const lines = linesOf(output).length;
-  const counted = ok && (name === "read" || name === "grep" || name === "glob");
-  return style.dim(
-    joined(
-      agent,
-      (lines > (counted ? 1 : TAIL_LINES) && (counted || command) && plural(lines, "line")) || undefined,
-      command?.job !== undefined && "in the background",
-      milliseconds >= 1000 && duration(milliseconds),
-    ),
-  );
+  const hasMore = command ? lines > TAIL_LINES : ok && lines > 1 && ["read", "grep", "glob"].includes(name);
+  const parts = [
+    agent,
+    hasMore && plural(lines, "line"),
+    command?.job !== undefined && "in the background",
+    milliseconds >= 1000 && duration(milliseconds),
+  ];
+  return parts.some(Boolean) ? style.dim(joined(...parts)) : "";
 }
 
-function shownOutput({ name, result: { ok, output, details } }: ToolBlock, width: number): string[] {
+export function isOneLine({ name, result: { ok, details } }: ToolBlock): boolean {
+  return ok && (details?.kind ?? "data") === "data" && name !== "ask_user" && name !== "present_plan";
+}
+
+function shownOutput({ result: { ok, output, details } }: ToolBlock, width: number): string[] {
   const isCommand = details?.kind === "command";
-  if (ok && !isCommand && name !== "ask_user" && name !== "present_plan") return [];
   const lines = output === "(no output)" ? [] : linesOf(output).filter((line) => line.trim());
   if (isCommand) return lines.slice(ok ? -TAIL_LINES : -FAILURE_LINES).map((line) => fit(quoted(line), width));
   return wrap(head(lines.join("\n"), width * FAILURE_LINES), width - 4)
@@ -83,6 +85,7 @@ export function toolRows(block: ToolBlock, width: number, expanded: boolean): st
   const { ok, details } = block.result;
   const mark = ok ? style.good(style.glyph.call) : style.bad(style.glyph.failed);
   const header = fit(callLine(mark, block, summary(block), width), width);
+  if (isOneLine(block) && !expanded) return [header];
   if (details?.kind === "todo") return [header, ...todoRows(details.items, width)];
   if (details?.kind !== "diff") return [header].concat(expanded ? wholeCall(block, width) : shownOutput(block, width));
   const { rows, left } = diffRows(details, width, expanded ? Infinity : DIFF_ROWS);

@@ -1,8 +1,8 @@
 /** Turns events into blocks, prints each row once it is finished, and knows how the rest looks so far. */
 import type { EventBody, TurnResult } from "../../protocol/events.ts";
 import { describeTeamEvent } from "../../protocol/team.ts";
-import { oneLine, tail } from "../../system/text.ts";
-import { shortCount } from "../layout.ts";
+import { oneLine, plural, tail } from "../../system/text.ts";
+import { duration, joined, shortCount } from "../layout.ts";
 import { markdown } from "../markdown/load.ts";
 import type { MarkdownStream } from "../markdown/stream.ts";
 import { style } from "../style.ts";
@@ -14,6 +14,7 @@ const REPLAYED_ROWS = 200;
 /** How the ids of the user's own commands begin. Their whole output is shown. */
 const OWN_COMMAND = "shell-";
 const LIVE_THINKING_ROWS = 4;
+const LONG_TURN_MS = 10_000;
 const LONGEST_TEAM_NOTE = 300;
 
 export type Shown = EventBody & { agent?: string };
@@ -33,6 +34,7 @@ export class Transcript {
   #stream: MarkdownStream | undefined;
   /** What the request under way has sent, which a retry takes back. */
   #attempt: Block[] = [];
+  #turnStarted: number | undefined;
   #replaying = false;
 
   constructor(printer: Printer, cwd: string) {
@@ -102,11 +104,16 @@ export class Transcript {
     this.#open = undefined;
     this.#endReply();
     const again = `Retry ${attempt} in ${(delayMs / 1000).toFixed(1)}s${wasPrinted ? "; the reply starts over" : ""}.`;
-    this.note(`${error.message} ${again}`, "warning");
+    this.note(`${again} ${error.message}`, "warning");
   }
 
-  #endTurn({ status, error }: TurnResult): void {
+  #endTurn({ status, error, files }: TurnResult): void {
     this.#endReply();
+    const elapsed = Date.now() - (this.#turnStarted ?? Date.now());
+    const changed = files.length > 0 && `${plural(files.length, "file")} changed (/diff, /undo)`;
+    const summary = joined(elapsed >= LONG_TURN_MS && `Worked for ${duration(elapsed)}`, changed);
+    if (summary && !this.#replaying) this.note(summary);
+    this.#turnStarted = undefined;
     if (status === "interrupted") this.note("Interrupted.", "warning");
     else if (error) this.note(error.message, "error");
   }
@@ -116,6 +123,7 @@ export class Transcript {
     if (event.type === "thinking") return this.#append("thinking", event.delta);
     if (event.type === "retry") return this.#retry(event);
     if (event.type === "result") return this.#endTurn(event);
+    if (event.type === "turn_start") this.#turnStarted = Date.now();
     // A live reply ends with its usage; a call that starts before that is the user's own.
     if (event.type === "usage" || (event.type === "tool_start" && this.#replaying)) this.#endReply();
     if (event.type === "user" && event.source !== "system") {
