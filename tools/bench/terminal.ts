@@ -1,0 +1,87 @@
+#!/usr/bin/env bun
+/** Times the terminal UI of `dist/agent`: key to echo in a long session, and the cost of a delta as an answer grows. */
+import { readFileSync } from "node:fs";
+import { partialReply, userMessage } from "../../src/protocol/messages.ts";
+import { BINARY, Box } from "../../tests/support/box.ts";
+import { say } from "../model-server/server.ts";
+import { median } from "./metrics.ts";
+
+const MESSAGES = 10_000;
+const KEYS = 300;
+const SHAPES = {
+  paragraph: { start: "", deltas: ["some ", "**bold** ", "words "] },
+  list: { start: "", deltas: ["- an ", "`item` ", "of a list\n"] },
+  code: { start: "```ts\n", deltas: ["const total = ", 'add(1, "two");', " // sum\n"] },
+  table: { start: "|a|b|\n|-|-|\n", deltas: ["| one ", "| `two` ", "|\n"] },
+};
+
+function launch(box: Box, args: string[]) {
+  let waiter: { text: string; seen: string; resolve(): void } | undefined;
+  const child = Bun.spawn([BINARY, ...args], {
+    cwd: box.project,
+    env: { ...box.env, TERM: "xterm-256color" },
+    terminal: {
+      cols: 120,
+      rows: 40,
+      data(_, bytes) {
+        if (!waiter) return;
+        waiter.seen = waiter.seen.slice(-100) + Buffer.from(bytes).toString();
+        if (waiter.seen.includes(waiter.text)) waiter.resolve();
+      },
+    },
+  });
+  box.defer(() => child.kill("SIGKILL"));
+  return {
+    /** Types, and returns the milliseconds until `text` is drawn. */
+    async time(keys: string, text: string): Promise<number> {
+      const started = performance.now();
+      child.terminal!.write(keys);
+      await new Promise<void>((resolve) => (waiter = { text, seen: "", resolve }));
+      return performance.now() - started;
+    },
+    cpuMs: (): number => Number(readFileSync(`/proc/${child.pid}/schedstat`, "utf8").split(" ")[0]) / 1e6,
+  };
+}
+
+async function keyToEcho(): Promise<void> {
+  await using box = new Box();
+  const { session } = await box.open();
+  for (let turn = 0; turn < MESSAGES / 2; turn++) {
+    await session.strand.addMessage(userMessage(`Question ${turn}`, "prompt"));
+    await session.strand.addMessage(partialReply([{ type: "text", delta: `Answer **${turn}**.` }], "", "end"));
+  }
+  await session.close();
+  box.script(say(Array.from({ length: 20_000 }, () => SHAPES.list.deltas).flat(), { delayMs: 1 }));
+  const ui = launch(box, ["-c"]);
+  console.log(`Resuming ${MESSAGES} messages: ${(await ui.time("", "Question 4999")).toFixed(0)} ms`);
+  await ui.time("go\r", "of a list");
+  const samples: number[] = [];
+  for (let key = 0; key < KEYS; key++) {
+    const character = String.fromCodePoint(0x4e00 + key);
+    samples.push(await ui.time(character, character));
+    await Bun.sleep(7);
+  }
+  const slowest = samples.toSorted((a, b) => a - b)[Math.floor(KEYS * 0.99)]!;
+  console.log(`Key to echo while streaming: median ${median(samples).toFixed(2)} ms, p99 ${slowest.toFixed(2)} ms`);
+  console.log(`Opening the pager: ${(await ui.time("\x0f", "q closes")).toFixed(0)} ms`);
+  console.log(`Finding the first message: ${(await ui.time("/Question 0\r", "n older")).toFixed(0)} ms`);
+}
+
+async function deltaCost(start: string, deltas: string[], repeats: number): Promise<number> {
+  await using box = new Box();
+  box.script(say([start, ...Array.from({ length: repeats }, () => deltas).flat(), "\n\nFINIS\n"]));
+  const ui = launch(box, []);
+  await ui.time("", "% of");
+  const before = ui.cpuMs();
+  await ui.time("go\r", "FINIS");
+  return ((ui.cpuMs() - before) * 1000) / (repeats * deltas.length);
+}
+
+await keyToEcho();
+for (const [name, { start, deltas }] of Object.entries(SHAPES)) {
+  const costs: string[] = [];
+  for (const repeats of [500, 5000, 50_000]) {
+    costs.push(`${(await deltaCost(start, deltas, repeats)).toFixed(1)} µs of ${repeats * deltas.length}`);
+  }
+  console.log(`CPU for each delta, ${name}: ${costs.join(", ")}`);
+}
