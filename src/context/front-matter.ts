@@ -61,7 +61,7 @@ export class FrontMatter {
 
 function splitKeys(header: string, firstLine: number): Map<string, string> {
   const sources = new Map<string, string>();
-  const lines = header.split("\n");
+  const lines = Bun.stripANSI(header).split("\n");
   const margin = lines.find((line) => !BLANK_OR_COMMENT.test(line))?.search(/\S/) ?? 0;
   let current: string | undefined;
   for (const [index, line] of lines.entries()) {
@@ -79,7 +79,7 @@ function splitKeys(header: string, firstLine: number): Map<string, string> {
 
 /** Throws a `config` error, without the file's name, if the header is broken. A file need not have one. */
 export function parseMarkdown(source: string): { fields: FrontMatter; body: string } {
-  const text = Bun.stripANSI(source).replace(/\r\n?/g, "\n");
+  const text = source.includes("\r") ? source.replace(/\r\n?/g, "\n") : source;
   const opening = OPENING.exec(text)?.[0];
   if (opening === undefined) return { fields: new FrontMatter(), body: text.trim() };
   const rest = text.slice(opening.length);

@@ -2,7 +2,7 @@
 import { lstatSync, readFileSync } from "node:fs";
 import { AgentError } from "../../protocol/failure.ts";
 import type { Permit } from "../../policy/permit.ts";
-import { runProcess, type RunResult } from "../../system/process.ts";
+import { runProcess } from "../../system/process.ts";
 import { diffOf } from "../diff.ts";
 import { decodeText, isBinary } from "../text-file.ts";
 
@@ -17,7 +17,7 @@ const GIT = [
   "-c",
   "core.fsmonitor=false",
   "-c",
-  "core.quotePath=false",
+  "diff.autoRefreshIndex=true",
 ];
 const DIFF = [
   "diff",
@@ -47,7 +47,7 @@ export interface Changes {
 }
 
 async function git({ cwd, permit, signal }: Changes, args: string[], optional = false): Promise<string> {
-  const run: RunResult = await runProcess({ ...permit.launch([...GIT, ...args]), cwd, signal, mostBytes: MOST_BYTES });
+  const run = await runProcess({ ...permit.launch([...GIT, ...args]), cwd, signal, mostBytes: MOST_BYTES });
   if (run.truncated) throw new AgentError("usage", `The change is over ${MOST_BYTES / 1e6} MB. Give a path.`);
   if (run.exitCode !== 0 && !optional) throw new AgentError("usage", run.stderr.trim().split("\n")[0]!);
   return run.stdout;
@@ -86,7 +86,8 @@ export async function readChanges(request: Changes): Promise<FileChange[]> {
     const batch = changes.slice(at, at + PATHS_PER_CALL);
     const text = await git(request, [...DIFF, base, "--", ...batch.map(({ path }) => path)]);
     // In the same order as the list. A file whose type changed has two patches, under the same first line.
-    const patches = Map.groupBy(text.split(/^(?=diff --git )/m), (patch) => patch.slice(0, patch.indexOf("\n")));
+    const patches = Map.groupBy(text.split(/(?<=\n)(?=diff --git )/), (patch) => patch.slice(0, patch.indexOf("\n")));
+    if (patches.size !== batch.length) throw new AgentError("busy", "The files are changing. Try again.");
     [...patches.values()].forEach((parts, index) => (batch[index]!.patch = parts.map(hunksOf).join("")));
   }
   const added = untracked

@@ -163,7 +163,7 @@ class Scanner {
 
   /** A method in an object literal ends at its comma. */
   #isProperty(at: number): boolean {
-    return at < Infinity && /^\s*(?:async +)?\w+[(:]/.test(this.#statements.text.slice(at, at + 200));
+    return at < Infinity && /^\s*(?:(?:async|get|set) +)?\w+[(:]/.test(this.#statements.text.slice(at, at + 200));
   }
 
   scanIndented(): void {
