@@ -1,6 +1,7 @@
 /**
  * Git's ignore rules. A file's rules are joined into two expressions, so that an entry that none of them matches, as
- * most are, costs two tests however many rules there are.
+ * most are, costs two tests however many rules there are. The `ignore` package takes up to three times as long over a
+ * tree, and differs from git where a nested file takes back a directory that an outer one ignores.
  */
 
 interface Rule {

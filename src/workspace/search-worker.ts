@@ -1,5 +1,6 @@
 /** Searches batches of files, on a thread that can be stopped whatever the expression does. */
 import { closeSync, openSync, readSync } from "node:fs";
+import { errorCode } from "../system/files.ts";
 import { countLines, lineEnd, lineStart } from "./lines.ts";
 import type { SearchPattern } from "./search-pattern.ts";
 import { decodeText, encodingOf, isBinary } from "./text-file.ts";
@@ -131,19 +132,16 @@ self.onmessage = ({ data: batch }: MessageEvent<Batch>) => {
   const search = new Search(batch);
   const found: FileMatches[] = [];
   for (const path of batch.paths) {
-    let descriptor: number;
+    let descriptor: number | undefined;
     try {
-      descriptor = openSync(path, "r");
-    } catch {
-      // It is gone, or closed to us.
-      continue;
-    }
-    try {
-      search.searchFile(descriptor);
+      search.searchFile((descriptor = openSync(path, "r")));
+      if (search.rows.length > 0) found.push({ path, rows: search.rows });
+    } catch (error) {
+      // A file may be gone by now, or closed to us.
+      if (!errorCode(error)) throw error;
     } finally {
-      closeSync(descriptor);
+      if (descriptor !== undefined) closeSync(descriptor);
     }
-    if (search.rows.length > 0) found.push({ path, rows: search.rows });
   }
   postMessage({ found, complete: search.room > 0 });
 };

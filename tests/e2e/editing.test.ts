@@ -2,8 +2,7 @@ import { expect, test } from "bun:test";
 import { lstatSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
 import { call, calls, say } from "../../tools/model-server/server.ts";
 import { Box } from "../support/box.ts";
-import { lacking } from "../support/needs.ts";
-import { edit, meanwhile, read, turn, write } from "../support/tools.ts";
+import { edit, lacksMounts, meanwhile, read, turn, write } from "../support/tools.ts";
 
 const latin1 = (text: string) => Buffer.from(text, "latin1");
 const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
@@ -156,22 +155,17 @@ test("a comment in place of the rest of a file is refused, unless the file had o
   expect(tools[2].output).toContain("Use edit, or send the full text");
 });
 
-const canMount = () => Bun.spawnSync(["sh", "-c", "unshare -rm mount -t tmpfs none /tmp"]).success;
-
-test.skipIf(lacking("mount namespaces", canMount()))(
-  "a full disk leaves the old content and no stray file",
-  async () => {
-    await using box = new Box();
-    const scene = `mount -t tmpfs -o size=64k none "$PWD" && cd "$PWD" && echo old >f && echo old >g && ln g h`;
-    const wrapper = ["unshare", "-rm", "sh", "-c", `${scene} && "$@"; { ls -A; cat f g; } >&2`, "sh"];
-    const big = "x".repeat(100_000);
-    const { tools, stderr } = await turn(box, [calls(read("f"), read("g")), write("f", big), write("g", big)], {
-      wrapper,
-    });
-    expect(tools.slice(2)).toMatchObject(Array(2).fill({ ok: false, output: expect.stringContaining("ENOSPC") }));
-    expect(stderr).toBe("f\ng\nh\nold\nold\n");
-  },
-);
+test.skipIf(lacksMounts())("a full disk leaves the old content and no stray file", async () => {
+  await using box = new Box();
+  const scene = `mount -t tmpfs -o size=64k none "$PWD" && cd "$PWD" && echo old >f && echo old >g && ln g h`;
+  const wrapper = ["unshare", "-rm", "sh", "-c", `${scene} && "$@"; { ls -A; cat f g; } >&2`, "sh"];
+  const big = "x".repeat(100_000);
+  const { tools, stderr } = await turn(box, [calls(read("f"), read("g")), write("f", big), write("g", big)], {
+    wrapper,
+  });
+  expect(tools.slice(2)).toMatchObject(Array(2).fill({ ok: false, output: expect.stringContaining("ENOSPC") }));
+  expect(stderr).toBe("f\ng\nh\nold\nold\n");
+});
 
 test("a mask that is copied into an edit or a write never reaches the disk", async () => {
   const token = `ghp_${"aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2lNx"}`;

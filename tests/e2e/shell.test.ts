@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { call, say } from "../../tools/model-server/server.ts";
 import { Box, DUMMY_KEY, until } from "../support/box.ts";
 import { lacking } from "../support/needs.ts";
-import { alive, bash, turn } from "../support/tools.ts";
+import { alive, bash, lacksMounts, read, turn } from "../support/tools.ts";
 
 const pidsIn = (box: Box) => box.read("pids").trim().split("\n");
 
@@ -172,4 +172,21 @@ test("the checklist is kept with the session", async () => {
   await turn(box, [call("todo", { items: [{ text: "look", status: "done" }, { text: "fix" }] })]);
   const { last } = await turn(box, [call("todo", {})], { args: ["-c"] });
   expect(last).toMatchObject({ output: "[x] look\n[ ] fix", details: { kind: "todo" } });
+});
+
+test.each([[[]], [["--no-save"]]])("a log is read without asking in the default mode %j", async (args) => {
+  await using box = new Box({ long: "line\n".repeat(20_000) });
+  box.script(
+    bash("cat long"),
+    async ({ body }) => read(/is in (\S+):/.exec(JSON.stringify(body))![1]!, { limit: 1 }),
+    say("Done."),
+  );
+  const { code, tools } = await box.run([...args, "go"]);
+  expect([code, tools[1].output]).toEqual([0, expect.stringMatching(/^1\tline\n/)]);
+});
+
+test.skipIf(lacksMounts())("a machine without bash uses sh", async () => {
+  await using box = new Box({ empty: "" });
+  const wrapper = ["unshare", "-rm", "sh", "-c", 'mount --bind empty "$(command -v bash)" && exec "$@"', "sh"];
+  expect((await turn(box, [bash("echo $0")], { wrapper })).last.output).toBe("/bin/sh\n");
 });

@@ -265,3 +265,27 @@ test("a client undoes and rewinds between turns, a child's changes included", as
   expect(await session.send({ type: "rewind" })).toMatchObject({ applied: true, prompt: "first" });
   expect([readdirSync(box.project), session.strand.messages]).toEqual([[], []]);
 });
+
+test("a file that a job writes later in the turn is undone, and a rewritten one merges around the user", async () => {
+  await using box = new Box({ f: "1\n2\n3\n" });
+  const late = bash("until [ -e ~/go ]; do sleep 0.01; done; echo late >late", { background: true });
+  const release = () => pause().then(() => box.write("~/go", ""));
+  await turn(box, [
+    late,
+    meanwhile(release, call("job_output", { id: 1, wait: 30 })),
+    read("f"),
+    edit("f", "absent", "x"),
+    edit("f", "1", "one"),
+  ]);
+  box.sh("echo user >>f");
+  await box.agent(["undo"]);
+  expect([readdirSync(box.project), box.read("f")]).toEqual([["f"], "1\n2\n3\nuser\n"]);
+});
+
+test("undo never follows a link that has taken a directory's place", async () => {
+  await using box = new Box({ "d/f": "old", "~/elsewhere/f": "new" });
+  await turn(box, [bash("printf new >d/f")]);
+  box.sh("rm -r d; ln -s ~/elsewhere d");
+  expect((await box.agent(["undo", "--force"])).stdout).toContain("d is no directory any more");
+  expect(box.read("~/elsewhere/f")).toBe("new");
+});

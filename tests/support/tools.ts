@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { call, say, type Step } from "../../tools/model-server/server.ts";
 import type { Box, RunOptions } from "./box.ts";
+import { lacking } from "./needs.ts";
 
 export const read = (path: string, more = {}) => call("read", { path, ...more });
 export const write = (path: string, content: string) => call("write", { path, content });
@@ -31,3 +32,6 @@ export function alive(pid: number | string) {
     return false;
   }
 }
+
+export const lacksMounts = () =>
+  lacking("mount namespaces", Bun.spawnSync(["sh", "-c", "unshare -rm mount -t tmpfs none /tmp"]).success);

@@ -21,22 +21,20 @@ export function undo(session: Session): Feature {
   return {
     // A turn does not begin in the middle of a rewind.
     prepare: () => (session.parent ? undefined : recorders.get(root)?.alone(async () => {})),
-
     async beforeTool(turn, call, permit) {
       if (permit.readOnly) return;
-
       const recorder = recorders.get(root) ?? (await recorderOf(root));
       endings.set(call, await recorder.before(turn, call));
     },
-    endTool: (call) =>
-      endings
-        .get(call)?.()
-        .finally(() => endings.delete(call)),
-    beforeStop: () =>
-      recorders
-        .get(root)
-        ?.settle(false)
-        .then(() => undefined),
+    async endTool(call) {
+      await endings.get(call)?.();
+      endings.delete(call);
+    },
+    // A check that runs now needs to know which files have changed.
+    async beforeStop() {
+      await recorders.get(root)?.settle(false);
+      return undefined;
+    },
     async afterTurn() {
       await recorders.get(root)?.settle(session === root || !root.turns.current);
     },

@@ -9,7 +9,7 @@ import type { Activity } from "./activity.ts";
 import { isUnder, Scanner, type Scan } from "./scan.ts";
 import { fileOf, filesOf, Packer, versionOf, type Store } from "./store.ts";
 import { INODE, SIZE, type TreeIndex } from "./tree-index.ts";
-import { isDirectory, restorable, same, type Step, type Version } from "./version.ts";
+import { isDirectory, restorable, same, stampOf, type Step, type Version } from "./version.ts";
 
 /** Of the storage, the share that one tree's files may take before compression. */
 const TREE_SHARE = 0.25;
@@ -114,7 +114,8 @@ export class Mirror {
       (inodes ??= new Set(index.paths.map((_, row) => index.number(row, INODE)))).has(inode);
     return (path, after, stats) => {
       const before = index.get(path);
-      if (same(before, after)) return;
+      const sameStamp = stats && before?.hash === stampOf(stats) && before.mode === stats.mode;
+      if (same(before, after) || sameStamp) return;
       const ours = !stats || isDirectory(after) || activity.explains(stats);
       // Taking these for new files would have undo delete the only copy.
       const surfaced = !before && isUnder(unseen, path);

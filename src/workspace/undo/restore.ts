@@ -80,7 +80,9 @@ export class Restoration {
     if (obstacle && !isDirectory(this.#planned.get(obstacle)?.after ?? null)) {
       this.uncovered[path] = `${displayPath(this.#root, resolve(this.#root, obstacle))} is no directory any more`;
     } else if (!move.merged && !restorable(move.after)) this.uncovered[path] = "it was too large to keep";
-    else {
+    else if (conflict && (statsOf(resolve(this.#root, path))?.size ?? 0) > LARGEST_EDITABLE) {
+      this.uncovered[path] = "it has changed since, and is too large to keep for a redo";
+    } else {
       if (conflict) this.conflicts.push(path);
       this.moves.push(move);
       this.#planned.set(path, move);

@@ -87,7 +87,10 @@ export class Tracker {
   resume(stepsOf: (turn: string) => Step[]): boolean {
     const marker = parseJson(readText(this.#marker) ?? "") as Marker | undefined;
     const index = marker && TreeIndex.load(`${this.#marker}.index`);
-    if (!index) return false;
+    if (!index) {
+      rmSync(this.#marker, { force: true });
+      return false;
+    }
     const mirror = (this.#mirror = new Mirror(this.root, this.#settings, this.#store, index));
     mirror.time = marker.time;
     this.turn = marker.turn;
