@@ -1,1 +1,45 @@
-export const reviewSections = {};
+import * as v from "valibot";
+import type { JsonObject } from "../../protocol/json.ts";
+import { LENSES } from "../../protocol/review.ts";
+import { choice, described, list, positiveCount, seconds, section } from "../fields.ts";
+
+const selector = v.pipe(v.string(), v.regex(/\S/, "The model is empty"));
+const off = v.optional(v.boolean(), false);
+
+const review = section({
+  reviewers: described("The models or outside agents that review; by default, the model alone.", list(selector)),
+  judge: described("A model that comments on the findings, and decides nothing.", v.optional(selector)),
+  verify: described("Has another reviewer try to refute each serious finding that only one made.", off),
+  require_independent: described("Makes a review by fewer than two different models incomplete.", off),
+  own_changes: described("Reviews each turn's changes, and hands back what gates, once.", off),
+  lenses: described("Lenses to add to the safety floor.", list(choice(LENSES))),
+  deny: described("Files to keep from reviewers, as in .gitignore.", list(v.string())),
+  secrets: described("What a secret in the change does.", v.optional(choice(["block", "redact"]), "block")),
+  max_calls: described("Reviewer, verifier and judge calls in one review.", v.optional(positiveCount, 64)),
+  max_time: described("Seconds for one review.", v.optional(seconds, 1800)),
+  max_output_bytes: described("What one call may write, thinking included.", v.optional(positiveCount, 1_048_576)),
+});
+
+export const reviewSections = { review };
+
+export type ReviewPolicy = v.InferOutput<typeof review>;
+
+/** The part of a project's `[review]` that makes the gate no easier to pass than `base` does. */
+export function stricterReview(project: JsonObject, base: ReviewPolicy, trusted: boolean): JsonObject {
+  const wanted = v.parse(review, project);
+  const allowed: JsonObject = {
+    reviewers: trusted && base.reviewers.length === 0 ? wanted.reviewers : undefined,
+    judge: trusted && !base.judge ? wanted.judge : undefined,
+    verify: wanted.verify || base.verify,
+    require_independent: wanted.require_independent || base.require_independent,
+    own_changes: wanted.own_changes || base.own_changes,
+    lenses: [...new Set([...wanted.lenses, ...base.lenses])],
+    // The last pattern that matches decides, so the user's come last.
+    deny: [...wanted.deny.filter((pattern) => !pattern.startsWith("!")), ...base.deny],
+    secrets: base.secrets === "block" ? "block" : wanted.secrets,
+    max_calls: Math.min(wanted.max_calls, base.max_calls),
+    max_time: Math.min(wanted.max_time, base.max_time),
+    max_output_bytes: Math.min(wanted.max_output_bytes, base.max_output_bytes),
+  };
+  return Object.fromEntries(Object.entries(allowed).filter(([key, value]) => key in project && value !== undefined));
+}
