@@ -45,6 +45,12 @@ export class LiveReply {
     return this.#show(safe);
   }
 
+  /** For an attempt that failed and will be made again. */
+  discard(): Promise<void> {
+    this.shown.length = 0;
+    return this.#agent.strand.discardDrafts();
+  }
+
   end(): Promise<void> {
     clearInterval(this.#waiting);
     return this.#show(this.#heldBack());

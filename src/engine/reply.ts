@@ -45,6 +45,26 @@ async function recovers(agent: Agent, turn: Turn, error: AgentError): Promise<bo
   return false;
 }
 
+/** Waits, or has a stage change the request. Returns the failures to count from here, or throws if there is no hope. */
+async function prepareRetry(
+  agent: Agent,
+  turn: Turn,
+  error: unknown,
+  attempt: number,
+  live: LiveReply,
+): Promise<number> {
+  if (!(error instanceof AgentError) || turn.signal.aborted) throw error;
+  const delayMs = retryDelay(error, attempt, agent.retries);
+  if (delayMs === undefined && !(await recovers(agent, turn, error))) throw error;
+  if (delayMs !== undefined || live.shown.length > 0) {
+    await agent.emit({ type: "retry", attempt, delayMs: delayMs ?? 0, error: toFailure(error) });
+    await live.discard();
+  }
+  if (delayMs === undefined) return 0;
+  await sleep(delayMs, turn.signal);
+  return attempt;
+}
+
 function redacted({ redactor }: Agent, reply: AssistantMessage): AssistantMessage {
   // Signatures look like secrets, and must go back to the provider untouched.
   const content = reply.content.map(({ replay, ...part }) => ({ ...redactor.json(part), replay }));
@@ -60,28 +80,21 @@ export async function requestReply(agent: Agent, turn: Turn, continuesAnswer: bo
   };
 
   for (const stage of agent.stages) await stage.beforeStep?.(turn);
-  for (let failures = 1; ; failures++) {
+  for (let failures = 0; ;) {
     const model = await agent.model();
     const live = new LiveReply(agent);
     let reply: AssistantMessage;
     try {
       reply = await send(agent, turn, model, live);
     } catch (error) {
-      const expected = error instanceof AgentError && !turn.signal.aborted;
-      const delayMs = expected ? retryDelay(error, failures, agent.retries) : undefined;
-      const changed =
-        expected && delayMs === undefined && live.shown.length === 0 && (await recovers(agent, turn, error));
-      if (changed) failures = 0;
-      else if (delayMs !== undefined) {
-        await agent.emit({ type: "retry", attempt: failures, delayMs, error: toFailure(error) });
-        await agent.strand.discardDrafts();
-        await sleep(delayMs, turn.signal);
-      } else {
+      try {
+        failures = await prepareRetry(agent, turn, error, failures + 1, live);
+        continue;
+      } catch (ending) {
         const stop = turn.signal.aborted ? "interrupted" : "error";
         if (live.shown.length > 0) await record(partialReply(live.shown, model.info.id, stop));
-        throw error;
+        throw ending;
       }
-      continue;
     }
     await record(reply);
     const usage = reply.usage ?? noUsage();

@@ -220,6 +220,14 @@ describe("retries", () => {
     expect(run.result.error.message).toContain("come back later");
   });
 
+  test("end in the fallback model, also after a failure in mid-reply", async () => {
+    await using box = new Box();
+    box.configure('fallback_models = ["openai-compatible/spare"]\n[network]\nretries = 0\n');
+    box.script(say("lost ", { fault: "drop" }), say("kept"));
+    const run = await box.run(["go"]);
+    expect([run.result.text, run.of("retry").length, box.bodies()[1].model]).toEqual(["kept", 1, "spare"]);
+  });
+
   test("can be cancelled while they wait", async () => {
     await using box = new Box();
     box.script(httpError(429, "slow down", { "retry-after": "200" }));
