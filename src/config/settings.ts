@@ -1,11 +1,15 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import type { JsonObject } from "../protocol/json.ts";
+import { isObject, type JsonObject } from "../protocol/json.ts";
 import { directories, repositoryRoot, type Directories, type Environment } from "../system/paths.ts";
 import { checkValues, merge, parseConfig, readConfigText, type Layer } from "./layer.ts";
 import { configSchema, type Config } from "./schema.ts";
+import { stricterReview } from "./sections/review.ts";
 import { tighteningOnly } from "./tighten.ts";
 import { Trust } from "./trust.ts";
+
+const UNTRUSTED = 'is not trusted, so only its restrictions apply. Run "agent trust", or pass --trust.';
+const LOOSENS_REVIEW = "can only make [review] stricter, so part of it is ignored.";
 
 export interface SettingsRequest {
   cwd: string;
@@ -67,12 +71,11 @@ export function loadSettings({ cwd, env, overrides = {}, ...request }: SettingsR
   if (projectText !== undefined) {
     const all = parseConfig(projectText, files.project);
     const trusted = !safeMode && trust.covers(files.project, projectText);
-    const values = trusted ? all : tighteningOnly(all, resolveLayers(layers));
-    if (!safeMode && !Bun.deepEquals(values, all)) {
-      notices.push(
-        `${files.project} is not trusted, so only its restrictions apply. Run "agent trust", or pass --trust.`,
-      );
-    }
+    const base = resolveLayers(layers);
+    const values = trusted ? { ...all } : tighteningOnly(all, base);
+    if (isObject(all.review)) values.review = stricterReview(all.review, base.review, trusted);
+    if (!safeMode && !Bun.deepEquals(values, all))
+      notices.push(`${files.project} ${trusted ? LOOSENS_REVIEW : UNTRUSTED}`);
     layers.push({ name: "project", values });
   }
 

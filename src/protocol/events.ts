@@ -2,7 +2,7 @@ import type { Mode } from "./agents.ts";
 import type { Failure, Status } from "./failure.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { Delta, ToolDetails, Usage, UserMessage } from "./messages.ts";
-import type { ReviewResultFields } from "./review.ts";
+import type { ReviewEvent, ReviewResultFields } from "./review.ts";
 import type { TeamEvent, TeamResultFields } from "./team.ts";
 
 export const PROTOCOL_VERSION = 1;
@@ -82,7 +82,8 @@ export type EventBody =
   | { type: "agent_start"; strand: string }
   | { type: "agent_end"; result: TurnResult }
   | ({ type: "result" } & TurnResult)
-  | TeamEvent;
+  | TeamEvent
+  | ReviewEvent;
 
 /** `agent` names the child agent that an event comes from. */
 export type Event = EventBody & { seq: number; agent?: string };
