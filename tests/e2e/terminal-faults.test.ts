@@ -51,6 +51,24 @@ test("shrinking to ten columns and growing back repeats nothing and keeps the dr
   expect(["FIRST", "LAST", "DRAFT", "accept-edits"].map((word) => terminal.count(word))).toEqual([1, 1, 1, 1]);
 });
 
+test("narrowing the window in the middle of a paragraph repeats none of it", async () => {
+  await using box = new Box();
+  const words = Array.from({ length: 200 }, (_, n) => `漢${n}字`);
+  box.script(
+    say(
+      words.map((word) => `${word} `),
+      { fault: "stall" },
+    ),
+  );
+  const terminal = await Terminal.open(box, ["start"]);
+  await terminal.sees("漢198字");
+  terminal.resize(40, 24);
+  await terminal.until(() => terminal.screen.includes("waits for the t…"));
+  terminal.type(KEYS.escape);
+  await terminal.sees("Interrupted.");
+  expect(terminal.text.match(/漢\d+字/g)).toEqual(words);
+});
+
 test("a window of a few cells, and then its closing, end nothing badly", async () => {
   await using box = new Box();
   box.script(say("# 漢字\n|a|b|\n|-|-|\n|漢|2|\n\n> - x\n```js\n漢\n```"), call("bash", { command: "./job 漢" }));

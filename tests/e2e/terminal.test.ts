@@ -43,6 +43,25 @@ test("calls, diffs, todos, retries and the footer's figures are shown", async ()
   expect(terminal.output).toContain("\x07");
 });
 
+test("a child agent and a compaction are visible", async () => {
+  await using box = new Box({ "a.txt": "hay ".repeat(400) });
+  const looked = Promise.withResolvers<void>();
+  box.script(
+    call("delegate", { task: "Look around" }),
+    call("read", { path: "a.txt" }),
+    () => looked.promise.then(() => say("Child's words.")),
+    say("Parent's words. ".repeat(300)),
+  );
+  const terminal = await Terminal.open(box, ["start"]);
+  await terminal.sees(/Delegate Look around.*\n +↳ \S+ · 1 call · \S+ · Read a\.txt/);
+  looked.resolve();
+  await terminal.sees(/↳ \S+ · 1 call · \S+ · done[^]*Parent's words/);
+  await terminal.idle();
+  expect(terminal.text).not.toContain("Child's words.");
+  await terminal.ask("more", "Done.");
+  await terminal.ask("/compact", /Compacted the conversation from \S+ to \S+ tokens/);
+});
+
 test("NO_COLOR leaves no colour, and a light terminal gets light tints", async () => {
   await using box = new Box();
   box.script(say("# A\n```js\nlet a = 1\n```\nend"));

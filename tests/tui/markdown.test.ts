@@ -81,6 +81,12 @@ test.each([
   expect(stream.live().length).toBeLessThanOrEqual(101);
 });
 
+test("markup is never split between pieces", () => {
+  const sentence =
+    "Some **bold words here**, *slanted words*, _more of them_, ~~struck out~~, [a link's text](u) and `a * b`. ";
+  expect(shown(sentence.repeat(50).trim(), 1e5)).toEqual([Array(50).fill(shown(sentence.trim(), 1e5)[0]).join(" ")]);
+});
+
 test("a paragraph that is finished in pieces has no short rows", () => {
   const rows = shown("word ".repeat(2000), 80);
   expect(new Set(rows.slice(0, -1))).toEqual(new Set(["word ".repeat(16).trim()]));

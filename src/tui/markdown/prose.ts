@@ -37,7 +37,7 @@ export function beginLine(source: string, width: number): { flow: Flow; text: st
 
 /** Wraps at spaces, without prefixes. Code or an address that is too long for a row is left whole. */
 export function flowText({ first, carried, heading }: Flow, text: string, width: number): string[] {
-  const styled = carried + styleInline(expandTabs(text), heading);
+  const styled = carried + styleInline(expandTabs(carried ? text : text.trimStart()), heading);
   const room = Math.max(4, width - Bun.stringWidth(first));
   if (style.plain || Bun.stringWidth(styled) <= room) return [styled];
   return Bun.wrapAnsi(styled, room, { hard: /[\u2e80-\u9fff]/.test(text) && !text.includes("`") }).split("\n");
@@ -47,16 +47,14 @@ export function withPrefixes({ first, rest }: Flow, rows: string[]): string[] {
   return rows.map((row, index) => (index === 0 ? first : rest) + row.replaceAll(BOUND_SPACE, " "));
 }
 
-/** The last space before `limit` that is outside code, emphasis and links; failing that, any. */
+/** The last space before `limit` that is outside code, emphasis and links; 0 if there is none. */
 export function breakPoint(text: string, limit: number): number {
-  const open = { "`": false, "**": false, "[": false };
-  let outside = 0;
-  let any = 0;
-  for (const { 0: mark, index } of text.slice(0, limit).matchAll(/\*\*|[`[\] ]/g)) {
-    if (mark === "`" || mark === "**") open[mark] = !open[mark];
-    else if (mark !== " ") open["["] = mark === "[";
-    else if (open["`"] || open["**"] || open["["]) any = index;
-    else outside = index;
+  const open = new Set<string>();
+  let point = 0;
+  for (const { 0: found, index } of text.slice(0, limit).matchAll(/`+|\*+|~~|\b_+|_+\b|[[\] ]/g)) {
+    const mark = found === "]" ? "[" : found;
+    if (mark === " ") point = open.size === 0 ? index : point;
+    else if (!open.delete(mark) && !open.has("`")) open.add(mark);
   }
-  return outside || any;
+  return point;
 }

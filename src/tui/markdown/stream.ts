@@ -9,7 +9,8 @@ import { isTableRule, tableRows } from "./table.ts";
 export { Highlighter };
 
 const FENCE = /^(\s*)(?:(?:[-*+]|\d+[.)]) +)?(`{3,}|~{3,})\s*([^\s`]*)[^`]*$/;
-/** A longer line of prose is finished in pieces. */
+/** Prose is finished in pieces of about this length, or of the longest if open markup leaves no earlier place. */
+const PIECE = 160;
 const LONGEST_PIECE = 1200;
 /** A longer table is finished in pieces, each under its own header. */
 const MOST_TABLE_LINES = 100;
@@ -52,7 +53,7 @@ export class MarkdownStream {
     for (const [index, part] of text.split("\n").entries()) {
       if (index > 0) this.#endLine();
       this.#line += part;
-      while (this.#line.length > LONGEST_PIECE && !this.#fence && !this.#inTable(this.#line)) this.#finishPiece();
+      for (let length = this.#pieceLength(); length > 0; length = this.#pieceLength()) this.#finishPiece(length);
     }
     return this.#finished.splice(0);
   }
@@ -93,9 +94,21 @@ export class MarkdownStream {
     return withPrefixes(flow, flowText(flow, text, this.#width()));
   }
 
-  #finishPiece(): void {
+  /** How much of the unfinished line can be finished now. */
+  #pieceLength(): number {
+    const line = this.#line;
+    if (line.length <= PIECE || this.#fence || this.#inTable(line)) return 0;
+    // A line with a bar may be a table's header, and a plain terminal wraps lines itself.
+    const early = style.plain || line.slice(0, PIECE).includes("|") ? 0 : breakPoint(line, PIECE);
+    if (early > PIECE / 4) return early;
+    if (line.length <= LONGEST_PIECE) return 0;
+    const space = breakPoint(line, LONGEST_PIECE) || line.lastIndexOf(" ", LONGEST_PIECE);
+    return space > 0 ? space : LONGEST_PIECE;
+  }
+
+  #finishPiece(length: number): void {
     this.#endTable();
-    const piece = head(this.#line, breakPoint(this.#line, LONGEST_PIECE) || LONGEST_PIECE);
+    const piece = head(this.#line, length);
     this.#line = this.#line.slice(piece.length);
     const { flow, text } = this.#begin(printable(piece), this.#flow);
     const rows = flowText(flow, text, this.#width());

@@ -60,5 +60,9 @@ export function tableRows([header = "", rule = "", ...lines]: string[], width: n
     return Array.from({ length: Math.max(...wrapped.map((rows) => rows.length)) }, (_, index) => row(index).trimEnd());
   }
   const underline = style.dim(widths.map((columns) => style.glyph.rule.repeat(columns)).join(GAP));
-  return [...rowsOf(head).map((row) => style.bold(row)), underline, ...body.flatMap(rowsOf)];
+  const records = body.map(rowsOf);
+  // Where cells wrap, only a rule shows where one row ends.
+  const between = records.some((rows) => rows.length > 1) ? [underline] : [];
+  const rest = records.flatMap((rows, index) => (index > 0 ? [...between, ...rows] : rows));
+  return [...rowsOf(head).map((row) => style.bold(row)), underline, ...rest];
 }
