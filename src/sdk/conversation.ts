@@ -3,6 +3,7 @@ import type { Command, CommandOf, Replies, SessionStatus } from "../protocol/com
 import type { Event, EventBody, Queues, TurnResult } from "../protocol/events.ts";
 import { AgentError, type Failure } from "../protocol/failure.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import type { ReviewReport, ReviewRequest } from "../protocol/review.ts";
 import { Channels, type Channel, type ChannelEvents } from "./channels.ts";
 import { Observable } from "./observable.ts";
 import { asAgentError, deferred, errorFrom, type Connection, type Deferred, type Feature } from "./transport.ts";
@@ -75,6 +76,9 @@ export class Conversation extends Observable<ConversationState> {
   readonly #channels = new Channels();
   /** The result that `send` waits for. */
   #awaited: Deferred<TurnResult> | undefined;
+  /** Messages that the engine has queued, and those on their way to it. Either means that another turn follows. */
+  #queued = 0;
+  #submitting = 0;
   #closing: Promise<void> | undefined;
 
   /** `Agent.open` makes these. */
@@ -96,10 +100,12 @@ export class Conversation extends Observable<ConversationState> {
     else if (event.type === "settled") this.update({ pending: others(event.id) });
     else if (event.type === "turn_start") this.update(standing("running"));
     else if (event.type === "settings" && !event.agent) this.update({ model: event.model, mode: event.mode });
+    else if (event.type === "queues" && !event.agent) this.#queued = event.steering.length + event.followUps.length;
     else if (event.type === "result") {
       const { type: _type, seq: _seq, ...result } = event;
       if (this.#parts.connection.isOwn?.(event) ?? true) this.#release()?.resolve(result);
-      this.update({ ...standing(this.#awaited ? "running" : "idle"), lastResult: result });
+      const more = this.#awaited !== undefined || this.#queued + this.#submitting > 0;
+      this.update({ ...standing(more ? "running" : "idle"), lastResult: result });
     }
     this.#channels.publish(event);
   }
@@ -171,14 +177,21 @@ export class Conversation extends Observable<ConversationState> {
   }
 
   async #submit(type: "steer" | "prompt", input: Input): Promise<void> {
-    const sent = this.command({ type, ...messageFields(input) });
-    const starts = this.state.canStartTurn;
-    // Otherwise a `send` straight after this would take this turn's result for its own.
-    if (starts) this.update(standing("running"));
-    await sent.catch((error: unknown) => {
-      if (starts && !this.state.closed) this.update(standing("idle"));
-      throw error;
-    });
+    this.#checkOpen();
+    const command = { type, ...messageFields(input) };
+    const { lastResult, canStartTurn } = this.state;
+    // Otherwise a `send` straight after this could take this turn's result for its own.
+    this.#submitting++;
+    this.update(standing("running"));
+    let accepted = false;
+    try {
+      await this.command(command);
+      accepted = true;
+    } finally {
+      this.#submitting--;
+      // There may be no result to come that would put the state right.
+      if (this.state.lastResult !== lastResult || (canStartTurn && !accepted)) await this.#readStatus().catch(() => {});
+    }
   }
 
   /** Ends the running turn, and hands back what was queued. */
@@ -196,18 +209,24 @@ export class Conversation extends Observable<ConversationState> {
 
   async setMode(mode: Mode): Promise<void> {
     await this.command({ type: "set_mode", mode });
-    await this.#readSettings();
+    await this.#readStatus();
   }
 
   async setModel(model: string): Promise<void> {
     await this.command({ type: "set_model", model });
-    await this.#readSettings();
+    await this.#readStatus();
   }
 
   /** The event that tells of a change can come after the reply to it. */
-  async #readSettings(): Promise<void> {
-    const { model, mode } = await this.command({ type: "status" });
-    this.update({ model, mode });
+  async #readStatus(): Promise<void> {
+    const { model, mode, running, followUps } = await this.command({ type: "status" });
+    const idle = !running && followUps.length + this.#submitting === 0 && !this.#awaited && !this.state.closed;
+    this.update({ model, mode, ...(idle ? standing("idle") : {}) });
+  }
+
+  /** Runs the review gate, as a turn. */
+  review(request: ReviewRequest): Promise<ReviewReport> {
+    return this.command({ ...request, type: "review" });
   }
 
   /** Names this point, for `fork` and the `rewind` command. */

@@ -6,6 +6,7 @@ export type { StrandSummary } from "../protocol/entries.ts";
 export type { Event, EventOf, TurnResult } from "../protocol/events.ts";
 export type { Json, JsonObject, JsonSchema } from "../protocol/json.ts";
 export type { Usage } from "../protocol/messages.ts";
+export type { ReviewReport, ReviewRequest } from "../protocol/review.ts";
 export type { Store } from "../strand/store.ts";
 export { Agent, type AgentState, type ConversationOptions, type Template } from "./agent.ts";
 export type { Channel, ChannelEvents } from "./channels.ts";

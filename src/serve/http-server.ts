@@ -1,13 +1,12 @@
 import { loadSettings, type SettingsRequest } from "../config/settings.ts";
-import { AgentError, messageOf } from "../protocol/failure.ts";
 import { print, warn } from "../system/output.ts";
 import { within } from "../system/time.ts";
 import { isLoopback } from "./guards.ts";
 import { Hub } from "./hub.ts";
+import { listen } from "./listen.ts";
 import { announce, givenToken, ownToken, tokenPath } from "./local-servers.ts";
 import { httpHandler } from "./routes.ts";
 
-const STALLED_SECONDS = 60;
 /** For the last events to reach their watchers. */
 const FAREWELL_MS = 1000;
 /** For turns that were cut short to record it. Past this, the database is presumed gone. */
@@ -19,27 +18,6 @@ function stopSignals(): { first: Promise<void>; second: Promise<void> } {
   const unheard = [first, second];
   for (const name of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(name, () => unheard.shift()?.resolve());
   return { first: first.promise, second: second.promise };
-}
-
-function listen(hostname: string, port: number, handle: (request: Request) => Promise<Response>) {
-  try {
-    return Bun.serve({
-      hostname,
-      port,
-      idleTimeout: STALLED_SECONDS,
-      // The handler limits bodies itself, so that its refusal can say why.
-      maxRequestBodySize: Number.MAX_SAFE_INTEGER,
-      async fetch(request, server) {
-        // A command, such as `shell`, is silent for as long as it runs.
-        server.timeout(request, 0);
-        const response = await handle(request);
-        server.timeout(request, STALLED_SECONDS);
-        return response;
-      },
-    });
-  } catch (error) {
-    throw new AgentError("usage", `Cannot listen on ${hostname} port ${port}: ${messageOf(error)}`);
-  }
 }
 
 /** Serves until a signal comes, and then drains. */

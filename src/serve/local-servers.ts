@@ -1,5 +1,5 @@
 /** How commands on this machine find its servers. Each holds a lock on its record, so a stale one is never believed. */
-import { closeSync, existsSync, openSync, readdirSync, rmSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { AgentError } from "../protocol/failure.ts";
 import { parseJson } from "../system/conform.ts";
@@ -41,8 +41,10 @@ export function ownToken(env: Environment): Promise<string> {
 export function announce(env: Environment, url: string, cwd: string): () => void {
   const path = join(folder(env), `${crypto.randomUUID()}.json`);
   const record: LocalServer = { version: 1, url, pid: process.pid, cwd, started: Date.now() };
-  writeAtomically(path, JSON.stringify(record));
-  tryLock(openSync(path, "r"));
+  // Locked before it has its name, or a reader would take it for stale.
+  writeAtomically(`${path}.new`, JSON.stringify(record));
+  tryLock(openSync(`${path}.new`, "r"));
+  renameSync(`${path}.new`, path);
   return () => rmSync(path, { force: true });
 }
 

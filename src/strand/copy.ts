@@ -1,9 +1,15 @@
 import type { Entry } from "../protocol/entries.ts";
 import { AgentError } from "../protocol/failure.ts";
-import type { Store, StrandWriter } from "./store.ts";
+import type { Store } from "./store.ts";
 
 export async function hasStrand(store: Store, id: string): Promise<boolean> {
-  return (await store.list({ idPrefix: id, children: true })).some((summary) => summary.id === id);
+  try {
+    await store.read(id);
+    return true;
+  } catch (error) {
+    if (error instanceof AgentError && error.code === "not_found") return false;
+    throw error;
+  }
 }
 
 async function newestEntry(store: Store, id: string): Promise<Entry | undefined> {
@@ -17,14 +23,15 @@ async function newestEntry(store: Store, id: string): Promise<Entry | undefined>
  */
 export async function copyStrand(from: Store, to: Store, id: string): Promise<number> {
   const { header, drafts, newestFirst } = await from.read(id);
-  const writer: StrandWriter = (await hasStrand(to, id)) ? await to.claim(id) : await to.create(header);
+  const writer = (await hasStrand(to, id)) ? await to.claim(id) : await to.create(header);
   try {
     const last = await newestEntry(to, id);
     const entries: Entry[] = [];
     let shared: Entry | undefined;
     for await (const entry of newestFirst) {
-      if (entry.id > (last?.id ?? 0)) entries.push(entry);
-      else if ((shared = entry)) break;
+      if (entry.id <= (last?.id ?? 0)) shared = entry;
+      if (shared) break;
+      entries.push(entry);
     }
     if (JSON.stringify(shared) !== JSON.stringify(last)) {
       throw new AgentError("storage", `Session ${id} has entries in the destination that the source lacks.`);

@@ -68,6 +68,19 @@ for (const [name, transportIn] of Object.entries(TRANSPORTS)) {
       expect([codes, conversation.state.canStartTurn]).toEqual([["usage", "not_found", "not_found", "config"], true]);
     });
 
+    test("cannot start a turn until its follow-ups have ended", async () => {
+      await using box = new Box();
+      const conversation = await (await start(box)).open();
+      box.script(() => conversation.followUp("Second.").then(() => say("One.")), say("Two."), say("Three."));
+      const idleAfter: unknown[] = [];
+      conversation.observe(({ canStartTurn, lastResult }) => canStartTurn && idleAfter.push(lastResult?.text));
+      expect((await conversation.send("First.")).text).toBe("One.");
+      await until(() => conversation.state.canStartTurn);
+      expect(idleAfter).toEqual([undefined, "Two."]);
+      expect((await failureOf(conversation.followUp(""))).code).toBe("usage");
+      expect((await conversation.send("Third.")).text).toBe("Three.");
+    });
+
     test("asks for approval on the control channel, or denies at once", async () => {
       await using box = new Box();
       const write = call("write", { path: "a.txt", content: "A" });
@@ -108,7 +121,7 @@ for (const [name, transportIn] of Object.entries(TRANSPORTS)) {
         parameters: { type: "object", properties: { n: { type: "integer" } }, required: ["n"] },
         readOnly: true,
         run({ n }, { signal }) {
-          if (n === 0) return new Promise(() => waiting.resolve(signal));
+          if (n === 0) return new Promise((resolve) => waiting.resolve(((signal.onabort = resolve), signal)));
           if (n % 2) throw new Error("It is odd.");
           return { half: n / 2 };
         },

@@ -1,6 +1,9 @@
 /** What SQLite and Postgres have in common. Statements are written for Postgres, in the subset that both share. */
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 
+/** The type of an id. In byte order, an index can find the ids that have a prefix. */
+export const ID = 'text COLLATE "C"';
+
 export type Value = string | number | null;
 export type Row = Record<string, Value>;
 export type Statement = readonly [text: string, ...values: Value[]];

@@ -1,9 +1,9 @@
 import { AgentError } from "../../protocol/failure.ts";
-import type { Database, Statement, Value } from "./database.ts";
+import { ID, type Database, type Statement, type Value } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 
 /** The columns that a leased table has. */
-export const LEASE_COLUMNS = "id text PRIMARY KEY, owner text NOT NULL DEFAULT '', token text NOT NULL DEFAULT ''";
+export const LEASE_COLUMNS = `id ${ID} PRIMARY KEY, owner text NOT NULL DEFAULT '', token text NOT NULL DEFAULT ''`;
 
 /** The right to write about one row, until it is released or its process loses its lock. */
 export interface Lease {

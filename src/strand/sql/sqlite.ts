@@ -10,7 +10,7 @@ const BUSY_TIMEOUT_MS = 10_000;
 /** SQLite has one writer at a time, and so no need of row locks. */
 function translate(text: string): string {
   return text
-    .replace(/ FOR (?:SHARE|UPDATE SKIP LOCKED)/g, "")
+    .replace(/ FOR (?:SHARE|UPDATE SKIP LOCKED)| COLLATE "C"/g, "")
     .replace("bigserial PRIMARY KEY", "integer PRIMARY KEY AUTOINCREMENT")
     .replace(/\$(\d+)/g, "?$1");
 }

@@ -2,7 +2,7 @@
 import { STRAND_VERSION, type Entry, type StrandHeader, type StrandSummary } from "../../protocol/entries.ts";
 import { AgentError } from "../../protocol/failure.ts";
 import type { Draft, ListQuery, Store, StoredStrand, StrandWriter } from "../store.ts";
-import { ensureSchema, type Database, type Schema } from "./database.ts";
+import { ensureSchema, ID, type Database, type Schema } from "./database.ts";
 import { LEASE_COLUMNS, Leases, type Lease } from "./leases.ts";
 
 const VALID_ID = /^[\w-]+$/;
@@ -10,7 +10,7 @@ const PAGE = 200;
 const MOST_ROWS = 2 ** 31 - 1;
 
 const recordTable = (name: string): string =>
-  `CREATE TABLE IF NOT EXISTS ${name} (strand text NOT NULL REFERENCES agent_strands ON DELETE CASCADE,
+  `CREATE TABLE IF NOT EXISTS ${name} (strand ${ID} NOT NULL REFERENCES agent_strands ON DELETE CASCADE,
    id integer NOT NULL, body text NOT NULL, PRIMARY KEY (strand, id))`;
 
 const SCHEMA: Schema = {
@@ -132,7 +132,7 @@ export class SqlStore implements Store {
     if (idPrefix && !VALID_ID.test(idPrefix)) return [];
     const rows = await this.database.query<{ header: string; cwd: string; updated: number }>(
       `SELECT header, cwd, updated FROM agent_strands
-       WHERE substr(id, 1, length($1)) = $1 AND child <= $2 ${cwd === undefined ? "" : "AND cwd = $5"}
+       WHERE ${idPrefix ? "id >= $1 AND id < $1 || '~'" : "$1 = ''"} AND child <= $2 ${cwd === undefined ? "" : "AND cwd = $5"}
        ORDER BY updated DESC, id LIMIT $3 OFFSET $4`,
       idPrefix,
       children ? 1 : 0,
