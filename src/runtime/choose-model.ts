@@ -1,4 +1,5 @@
 import { basename, resolve } from "node:path";
+import { isOutsideAgent } from "../links/outside/agent.ts";
 import type { GgufServer } from "../models/gguf.ts";
 import type { Model } from "../models/model.ts";
 import { findProvider } from "../models/provider.ts";
@@ -23,7 +24,13 @@ const shared = new WeakMap<Session, Shared>();
 const sharedBy = ({ root }: Session): Shared => shared.getOrInsert(root, { models: new Map(), servers: new Map() });
 
 /** The first that matches opens the model. A selector that none matches names a provider. */
-const SOURCES: ModelSource[] = [{ matches: isModelFile, open: openModelFile }];
+const SOURCES: ModelSource[] = [
+  {
+    matches: ({ target }) => isOutsideAgent(target),
+    open: async ({ root }, selector) => new (await import("./interop/outside-model.ts")).OutsideModel(root, selector),
+  },
+  { matches: isModelFile, open: openModelFile },
+];
 
 /** Servers name models after their files too, as in `llamacpp/qwen.gguf`. */
 function isModelFile({ target, name }: Selector): boolean {

@@ -3,6 +3,7 @@ import type { Config } from "../config/schema.ts";
 import type { Settings } from "../config/settings.ts";
 import { findDefinitions, type Definition, type Found } from "../context/definitions.ts";
 import { BASE_INSTRUCTIONS } from "../context/system-prompt.ts";
+import { isOutsideAgent } from "../links/outside/agent.ts";
 import type { AgentSpec } from "../protocol/agents.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { readText } from "../system/files.ts";
@@ -11,6 +12,7 @@ import { clip, looseName, oneLine } from "../system/text.ts";
 import { nameMatches } from "../tools/toolbox.ts";
 import type { Job } from "./crew.ts";
 import type { Member } from "./member.ts";
+import { driveOutside, outsideAgent, outsideAgents } from "./outside.ts";
 
 export const TIERS = ["fast", "balanced", "deep"] as const;
 export type Tier = (typeof TIERS)[number];
@@ -84,13 +86,14 @@ function fromMarkdown(settings: Settings, definition: Definition): AgentDefiniti
     prompt: body || BASE_INSTRUCTIONS,
     tools: toolsOf(definition),
     model,
+    drive: model && isOutsideAgent(model) ? driveOutside : undefined,
     maxSteps: steps === undefined ? undefined : Number(steps),
   };
 }
 
 export function findAgents(settings: Settings): Found<AgentDefinition> {
   const { items, problems } = findDefinitions(settings, "agents", (found) => fromMarkdown(settings, found));
-  return { items: [EXPLORER, WORKER, ...items], problems };
+  return { items: [EXPLORER, WORKER, ...items, ...outsideAgents(settings)], problems };
 }
 
 export function findAgent(settings: Settings, name: string): AgentDefinition {
@@ -99,6 +102,7 @@ export function findAgent(settings: Settings, name: string): AgentDefinition {
   const { items, problems } = findAgents(settings);
   const found = items.find((agent) => looseName(agent.name) === looseName(name));
   if (found) return found;
+  if (isOutsideAgent(name)) return outsideAgent(name);
   const known = `The agents are: ${items.map((agent) => agent.name).join(", ")}.`;
   throw new AgentError("not_found", [`There is no agent "${clip(name, 80)}".`, known, ...problems].join(" "));
 }

@@ -1,3 +1,10 @@
-import type { FeatureMaker } from "../session.ts";
+import type { OutsideAgent } from "../../links/outside/agent.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { FeatureMaker, Session } from "../session.ts";
 
-export const interopFeatures: FeatureMaker[] = [];
+/** The outside agent that waits for a session's next turn, and the last message that it was sent. */
+export const outsideAgents = new WeakMap<Session, { agent: OutsideAgent; terms: string; heard?: Message }>();
+
+export const interopFeatures: FeatureMaker[] = [
+  (session) => ({ close: () => outsideAgents.get(session)?.agent.stop() }),
+];

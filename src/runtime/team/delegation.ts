@@ -35,8 +35,9 @@ export function delegation(session: Session): Feature {
     tools: [tool],
 
     async instructions(): Promise<Sections> {
-      const { disabled } = settings.config.tools;
-      if (session.parent || disabled.includes(tool.name) || findFiles(settings, "agents").items.length === 0) return {};
+      const { tools, a2a, acp } = settings.config;
+      if (session.parent || tools.disabled.includes(tool.name)) return {};
+      if (a2a.length + Object.keys(acp).length + findFiles(settings, "agents").items.length === 0) return {};
       const { items, problems } = await agents();
       for (const problem of problems) warnOnce(session, problem);
       const custom = items.filter(({ source }) => source !== "built-in");

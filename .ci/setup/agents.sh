@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+set -euo pipefail
+bash .ci/npm tests/interop/node tests/interop/agents

@@ -1,0 +1,117 @@
+/** An agent in another program as a session's model: each reply is a whole turn of that agent. */
+import type { Settings } from "../../config/settings.ts";
+import { RemoteAgent } from "../../links/a2a/agent.ts";
+import { findRemote } from "../../links/a2a/configured.ts";
+import { AcpAgent, acpProgram } from "../../links/acp/client.ts";
+import { CodexAgent } from "../../links/codex/client.ts";
+import type { OutsideAgent } from "../../links/outside/agent.ts";
+import { outsideFailure } from "../../links/outside/program.ts";
+import type { Model, ModelInfo, ModelRequest } from "../../models/model.ts";
+import type { Selector } from "../../models/selector.ts";
+import { textOf, type AssistantMessage, type Message, type UserMessage } from "../../protocol/messages.ts";
+import { tail } from "../../system/text.ts";
+import { outsideAgents } from "../features/interop.ts";
+import type { Session } from "../session.ts";
+import { onlyReads, OutsideTurn } from "./outside-turn.ts";
+
+/** The agent looks after its own window. */
+const WINDOW = 1_000_000;
+const LONGEST_RECAP = 200_000;
+
+type Starter = (settings: Settings, readOnly: boolean) => OutsideAgent;
+
+/** Throws if there is no such agent. */
+function starterOf(root: Settings, { vendor, name = "", effort }: Selector): Starter {
+  const kind = vendor.toLowerCase();
+  if (kind === "a2a") {
+    const config = findRemote(root, name);
+    return (settings) => new RemoteAgent(settings, config);
+  }
+  if (kind === "codex-cli") {
+    return (settings, readOnly) => new CodexAgent(settings, { model: name || undefined, effort, readOnly });
+  }
+  const [agent = "", ...model] = (kind === "acp" ? name : `gemini/${name}`).split("/");
+  const chosen = root.config.acp[agent] ? agent : agent.toLowerCase();
+  acpProgram(root, chosen);
+  return (settings, readOnly) =>
+    new AcpAgent(settings, chosen, { model: model.join("/") || undefined, effort, readOnly });
+}
+
+/** A model is shared by a session and its children. */
+function sessionOf(session: Session, strand: string): Session | undefined {
+  if (session.strand.id === strand) return session;
+  return [...session.children].map((child) => sessionOf(child, strand)).find(Boolean);
+}
+
+/** For an agent that was not there: after a resume, a rewind, or a change of model. */
+function recap(messages: readonly Message[]): string {
+  const said = messages.filter((message) => message.role !== "tool" && textOf(message));
+  const text = said.map((message) => `[${message.role}]\n${textOf(message)}`).join("\n\n");
+  return text && `The conversation so far:\n\n${tail(text, LONGEST_RECAP)}\n\n[user]`;
+}
+
+export class OutsideModel implements Model {
+  readonly info: ModelInfo;
+  readonly #root: Session;
+  readonly #start: Starter;
+  readonly #remote: boolean;
+
+  constructor(root: Session, selector: Selector) {
+    const { target: id, effort, vendor } = selector;
+    this.#root = root;
+    this.#start = starterOf(root.settings, selector);
+    this.#remote = vendor.toLowerCase() === "a2a";
+    const limits = { window: WINDOW, maxOutput: WINDOW / 10 };
+    this.info = { id, selector: effort ? `${id}@${effort}` : id, ...limits, modalities: ["image"], priced: false };
+  }
+
+  /** Our own instructions are about tools that it does not have. A remote agent learns nothing of the project. */
+  #instructions({ parts, settings, briefing }: Session): string[] {
+    if (this.#remote) return [parts.spec.prompt ?? ""];
+    return [parts.spec.prompt ?? settings.config.system_prompt ?? "", briefing.sections["project instructions"] ?? ""];
+  }
+
+  async reply(request: ModelRequest): Promise<AssistantMessage> {
+    const { messages, signal } = request;
+    const session = sessionOf(this.#root, request.cacheKey)!;
+    const answered = messages.findLastIndex(({ role }) => role !== "user") + 1;
+    const readOnly = onlyReads(session);
+    const terms = `${this.info.selector} ${readOnly}`;
+
+    // The agent at hand will do if the last reply is its own, and the terms have not changed.
+    const kept = outsideAgents.get(session);
+    const current = kept?.terms === terms && kept.heard === messages[answered - 2];
+    outsideAgents.delete(session);
+    if (!current) await kept?.agent.stop();
+    const agent = current ? kept.agent : this.#start(session.settings, readOnly);
+
+    const opening = current ? [] : [...this.#instructions(session), recap(messages.slice(0, answered))];
+    const unheard = messages.slice(answered) as UserMessage[];
+    const typed = unheard.filter(({ source }) => source !== "system");
+    const content = [
+      ...opening.filter(Boolean).map((text) => ({ type: "text", text: `${text}\n\n` }) as const),
+      ...(this.#remote && typed.length > 0 ? typed : unheard).flatMap((message) => message.content),
+    ];
+
+    const turn = new OutsideTurn(session, request, this.info);
+    try {
+      let stop = await agent.prompt(content, turn, signal);
+      // Some agents can only be refused in a way that ends their turn.
+      while (stop === "interrupted") {
+        if (!turn.refusal) throw new Error("It cancelled its turn.");
+        session.turns.current!.beginStep();
+        const text = `Your last call did not run. ${turn.refusal} Go on without it, or say what you need.`;
+        stop = await agent.prompt([{ type: "text", text }], turn, signal);
+      }
+      // Not every child has the feature that would end it later.
+      if (!session.parent) outsideAgents.set(session, { agent, terms, heard: messages.at(-1) });
+      return { role: "assistant", content: turn.content, model: this.info.id, stop };
+    } catch (error) {
+      signal.throwIfAborted();
+      throw outsideFailure(this.info.id, error);
+    } finally {
+      if (!outsideAgents.has(session)) await agent.stop();
+      await turn.finish();
+    }
+  }
+}

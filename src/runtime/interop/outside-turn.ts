@@ -1,0 +1,155 @@
+/** One turn of an outside agent, as our session shows and gates it. */
+import { outputLimit } from "../../context/budget.ts";
+import { execute } from "../../engine/pipeline.ts";
+import type { Turn } from "../../engine/turn.ts";
+import type { Observer, OutsideCall } from "../../links/outside/agent.ts";
+import type { ModelInfo, ModelRequest } from "../../models/model.ts";
+import { LEAVE_MARK } from "../../policy/gate.ts";
+import type { Effects } from "../../protocol/agents.ts";
+import { messageOf } from "../../protocol/failure.ts";
+import type { AssistantMessage, Delta, Usage } from "../../protocol/messages.ts";
+import type { Tool } from "../../tools/tool.ts";
+import type { Session } from "../session.ts";
+
+const UNCONFINED = "Refused: sandbox.mode is set, and an outside agent's commands cannot be put in our sandbox.";
+
+interface Shown {
+  name: string;
+  /** Settles as the agent reports the call's end, with whether it worked. */
+  outcome: PromiseWithResolvers<boolean>;
+  /** Its way through the pipeline, which lasts until then. */
+  passage?: Promise<unknown>;
+  refusal?: string;
+  over?: boolean;
+}
+
+const has = ({ briefing }: Session, tool: string): boolean => briefing.declarations.some(({ name }) => name === tool);
+
+export function onlyReads(session: Session): boolean {
+  return session.mode === "plan" || !["bash", "edit", "write"].some((tool) => has(session, tool));
+}
+
+export class OutsideTurn implements Observer {
+  readonly #session: Session;
+  readonly #turn: Turn;
+  readonly #request: ModelRequest;
+  readonly #info: ModelInfo;
+  readonly #calls = new Map<string, Shown>();
+  /** What it said, split where it made calls. */
+  readonly #texts = [""];
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(session: Session, request: ModelRequest, info: ModelInfo) {
+    this.#session = session;
+    this.#turn = session.turns.current!;
+    this.#request = request;
+    this.#info = info;
+  }
+
+  /** Keeps the agent's order, although it does not wait for us. */
+  #later(work: () => Promise<unknown>): void {
+    this.#queue = this.#queue.then(work);
+    this.#queue.catch(() => {});
+  }
+
+  delta(type: Delta["type"], delta: string): void {
+    if (type === "text") this.#texts[this.#texts.length - 1] += delta;
+    this.#later(() => this.#request.onDeltas([{ type, delta }]));
+  }
+
+  notice(message: string): void {
+    this.#request.notice(`${this.#info.id}: ${message}`);
+  }
+
+  spent(usage: Usage): void {
+    // Not left to the reply: these are sums over many requests, and would be taken for the size of our context.
+    this.#turn.spend(usage);
+    this.#later(() => this.#session.emit({ type: "usage", ...usage, context: 0, window: this.#info.window }));
+  }
+
+  started({ id, name, args }: OutsideCall): Shown {
+    return this.#calls.getOrInsertComputed(id, () => {
+      const session = this.#session;
+      this.#texts.push("");
+      // A change of type lets out the text that redaction holds back.
+      for (const type of ["thinking", "text"] as const) this.delta(type, "");
+      this.#later(() => session.emit({ type: "tool_start", id, name, arguments: session.redactor.json(args) }));
+      return { name, outcome: Promise.withResolvers() };
+    });
+  }
+
+  ended(call: OutsideCall, ok: boolean, output: string): void {
+    this.#end(call.id, this.started(call), ok, output);
+  }
+
+  #end(id: string, shown: Shown, ok: boolean, text: string): void {
+    if (shown.over) return;
+    shown.over = true;
+    shown.outcome.resolve(ok);
+    const { redactor, workspace } = this.#session;
+    const output = workspace.cap(redactor.text(shown.refusal ?? text), outputLimit(this.#info));
+    this.#later(async () => {
+      await shown.passage;
+      await this.#session.emit({ type: "tool_end", id, name: shown.name, ok: ok && !shown.refusal, output });
+    });
+  }
+
+  #effects({ effects, cwd }: OutsideCall): Effects {
+    if (effects.command === undefined) return effects;
+    const { settings, mode } = this.#session;
+    const move = cwd && cwd !== settings.cwd ? `cd '${cwd.replaceAll("'", "'\\''")}'\n` : "";
+    // Auto mode would otherwise allow it on the strength of a sandbox that it does not run in.
+    return { command: move + effects.command + (mode === "auto" ? `\n${LEAVE_MARK}` : "") };
+  }
+
+  #forbids({ name }: OutsideCall): string | undefined {
+    const session = this.#session;
+    if (onlyReads(session)) return "Refused: this agent only reads.";
+    if (name !== "edit" && !has(session, "bash")) return "Refused: this agent may not run commands.";
+    if (name === "edit" && !has(session, "edit")) return "Refused: this agent may not edit.";
+    return name === "bash" && session.settings.config.sandbox.mode !== "off" ? UNCONFINED : undefined;
+  }
+
+  /** The call takes our pipeline, for the gate, the hooks and the snapshot. To run it is to let the agent go ahead. */
+  async permits(call: OutsideCall): Promise<boolean> {
+    const shown = this.started(call);
+    await this.#queue;
+    shown.refusal = this.#forbids(call);
+    if (shown.refusal) return false;
+    const verdict = Promise.withResolvers<boolean>();
+    const effects = this.#effects(call);
+    const tool: Tool = {
+      name: call.name,
+      description: "",
+      parameters: {},
+      effects: () => effects,
+      async run() {
+        verdict.resolve(true);
+        return { ok: await shown.outcome.promise, output: "" };
+      },
+    };
+    const checked = { id: call.id, tool, args: call.args, effects };
+    shown.passage = execute(this.#session, this.#turn, checked, this.#info).catch((error: unknown) => {
+      shown.refusal = messageOf(error);
+      verdict.resolve(false);
+    });
+    return verdict.promise;
+  }
+
+  /** Ends the calls that are still open, and waits until everything is shown. */
+  async finish(): Promise<void> {
+    for (const [id, shown] of this.#calls) this.#end(id, shown, false, "The agent's turn ended first.");
+    await this.#queue;
+  }
+
+  /** Why its latest call was refused, if it was. */
+  get refusal(): string | undefined {
+    return [...this.#calls.values()].at(-1)?.refusal;
+  }
+
+  /** Its last words are the answer. What it said between calls is kept as thinking. */
+  get content(): AssistantMessage["content"] {
+    const texts = this.#texts.filter((text) => text.trim());
+    return texts.map((text, index) => ({ type: index === texts.length - 1 ? "text" : "thinking", text }));
+  }
+}

@@ -1,0 +1,28 @@
+/** Real outside agents in a box, with the box's scripted model behind them. */
+import { dirname } from "node:path";
+import type { Box } from "../../support/box.ts";
+import { counterpart, lacksCounterpart, NODE_DIRECTORY } from "../counterparts.ts";
+
+export const lacksAgents = () => lacksCounterpart("agents", "codex-acp");
+
+/** After this, `acp/codex`, `acp/claude` and `codex-cli` work in the box. */
+export function useRealAgents(box: Box) {
+  box.env.PATH = [NODE_DIRECTORY, dirname(counterpart("agents", "codex")), box.env.PATH].join(":");
+  box.env.CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1";
+  box.write(
+    "~/.codex/config.toml",
+    `model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+[analytics]
+enabled = false
+[features]
+plugins = false
+apps = false
+[model_providers.mock]
+name = "mock"
+base_url = "${box.model.url}/v1"
+wire_api = "responses"
+`,
+  );
+}
