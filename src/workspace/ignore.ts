@@ -1,7 +1,7 @@
 /**
- * Git's ignore rules. A file's rules are joined into two expressions, so that an entry that none of them matches, as
- * most are, costs two tests however many rules there are. The `ignore` package takes up to three times as long over a
- * tree, and differs from git where a nested file takes back a directory that an outer one ignores.
+ * Git's ignore rules. They are joined into a few expressions, so that an entry which none of them matches, as most are,
+ * costs few tests. The `ignore` package takes up to three times as long over a tree, and differs from git where a
+ * nested file takes back a directory that an outer one ignores.
  */
 
 interface Rule {
@@ -11,6 +11,8 @@ interface Rule {
   /** Matched against the path from the ignore file's directory; otherwise against the name. */
   anchored: boolean;
 }
+
+const GROUP_SIZE = 100;
 
 const CLASSES: Record<string, string> = {
   alnum: "a-zA-Z0-9",
@@ -66,32 +68,40 @@ function anyOf(rules: readonly Rule[]): RegExp | undefined {
   return rules.length > 0 ? new RegExp(`^(?:${rules.map((rule) => rule.source).join("|")})$`) : undefined;
 }
 
+interface Group {
+  rules: (Rule & { expression?: RegExp })[];
+  anyName: RegExp | undefined;
+  anyPath: RegExp | undefined;
+}
+
 /** The rules of one directory, and behind them those of the directories above. */
 export class IgnoreRules {
   readonly #outer: IgnoreRules | undefined;
   readonly #prefixLength: number;
   /** Last first, since the last rule that matches decides. */
-  readonly #rules: (Rule & { expression?: RegExp })[];
-  readonly #anyName: RegExp | undefined;
-  readonly #anyPath: RegExp | undefined;
+  readonly #groups: Group[] = [];
 
   /** `directory` ends in a slash. */
   constructor(directory: string, text: string, outer?: IgnoreRules) {
     this.#outer = outer;
     this.#prefixLength = directory.length;
-    this.#rules = text.split(/\r?\n/).flatMap((line) => parseRule(line) ?? []);
-    this.#rules.reverse();
-    this.#anyName = anyOf(this.#rules.filter((rule) => !rule.anchored));
-    this.#anyPath = anyOf(this.#rules.filter((rule) => rule.anchored));
+    const all = text.split(/\r?\n/).flatMap((line) => parseRule(line) ?? []);
+    while (all.length > 0) {
+      const rules = all.splice(-GROUP_SIZE).reverse();
+      const anyName = anyOf(rules.filter((rule) => !rule.anchored));
+      this.#groups.push({ rules, anyName, anyPath: anyOf(rules.filter((rule) => rule.anchored)) });
+    }
   }
 
   /** Judges only this entry: the caller has not entered an ignored directory. `parent` ends in a slash. */
   ignores(parent: string, name: string, isDirectory: boolean): boolean {
-    const path = this.#anyPath ? parent.slice(this.#prefixLength) + name : "";
-    if (this.#anyName?.test(name) || this.#anyPath?.test(path)) {
-      for (const rule of this.#rules) {
+    let path: string | undefined;
+    for (const { rules, anyName, anyPath } of this.#groups) {
+      if (anyPath) path ??= parent.slice(this.#prefixLength) + name;
+      if (!anyName?.test(name) && !anyPath?.test(path!)) continue;
+      for (const rule of rules) {
         if (rule.directoriesOnly && !isDirectory) continue;
-        if ((rule.expression ??= anyOf([rule])!).test(rule.anchored ? path : name)) return !rule.negated;
+        if ((rule.expression ??= anyOf([rule])!).test(rule.anchored ? path! : name)) return !rule.negated;
       }
     }
     return this.#outer?.ignores(parent, name, isDirectory) ?? false;

@@ -11,7 +11,14 @@ const [AT_FDCWD, AT_SYMLINK_FOLLOW] = [-100, 0x400];
 const ONLY_IN_PLACE = ["EACCES", "EPERM", "EBUSY", "EXDEV", "EROFS", "EINVAL"];
 
 /** What a new file takes over. Without any, it is the user's own, and the umask decides. */
-type Attributes = Pick<Stats, "mode"> & Partial<Pick<Stats, "uid" | "gid">>;
+type Attributes = Partial<Pick<Stats, "mode" | "uid" | "gid">> & Options;
+
+export interface Options {
+  /** In place of the file's own. */
+  mode?: number;
+  /** The content is safe elsewhere, so there is no waiting for the disk. */
+  unsynced?: boolean;
+}
 
 let linkat: ((at: number, from: Buffer, toAt: number, to: Buffer, flags: number) => number) | undefined;
 
@@ -19,14 +26,14 @@ function writeAt(descriptor: number, bytes: Uint8Array, start = 0, end = bytes.l
   for (let at = start; at < end;) at += writeSync(descriptor, bytes, at, end - at, at);
 }
 
-function fill(descriptor: number, bytes: Uint8Array, like: Attributes | undefined): void {
+function fill(descriptor: number, bytes: Uint8Array, like: Attributes): void {
   try {
     writeAt(descriptor, bytes);
     const made = fstatSync(descriptor);
-    const { uid = made.uid, gid = made.gid } = like ?? {};
+    const { uid = made.uid, gid = made.gid } = like;
     if (uid !== made.uid || gid !== made.gid) fchownSync(descriptor, uid, gid);
-    if (like) fchmodSync(descriptor, like.mode);
-    fsyncSync(descriptor);
+    if (like.mode !== undefined) fchmodSync(descriptor, like.mode);
+    if (!like.unsynced) fsyncSync(descriptor);
   } catch (error) {
     closeSync(descriptor);
     throw error;
@@ -34,7 +41,7 @@ function fill(descriptor: number, bytes: Uint8Array, like: Attributes | undefine
 }
 
 /** On Linux a file can be written before it has a name, so that nothing is left if we die. False if not here. */
-function createWhole(path: string, bytes: Uint8Array, like: Attributes | undefined): boolean {
+function createWhole(path: string, bytes: Uint8Array, like: Attributes): boolean {
   if (process.platform !== "linux") return false;
   let descriptor: number;
   try {
@@ -50,11 +57,11 @@ function createWhole(path: string, bytes: Uint8Array, like: Attributes | undefin
   return linked;
 }
 
-function swapIn(path: string, bytes: Uint8Array, like: Attributes | undefined): void {
+function swapIn(path: string, bytes: Uint8Array, like: Attributes): void {
   const temporary = join(dirname(path), `.agent-${crypto.randomUUID()}.tmp`);
   try {
     if (!createWhole(temporary, bytes, like)) {
-      const descriptor = openSync(temporary, "wx", like ? 0o600 : 0o666);
+      const descriptor = openSync(temporary, "wx", like.mode === undefined ? 0o666 : 0o600);
       fill(descriptor, bytes, like);
       closeSync(descriptor);
     }
@@ -85,12 +92,12 @@ function overwrite(path: string, bytes: Uint8Array, mode: number | undefined): v
 }
 
 /** `path` must not be a symbolic link. */
-export function replaceFile(path: string, bytes: Uint8Array, mode?: number): void {
+export function replaceFile(path: string, bytes: Uint8Array, { mode, unsynced }: Options = {}): void {
   const existing = statSync(path, { throwIfNoEntry: false });
   if (!existing) mkdirSync(dirname(path), { recursive: true });
   if (existing && existing.nlink > 1) return overwrite(path, bytes, mode);
   try {
-    swapIn(path, bytes, mode === undefined ? existing : { uid: existing?.uid, gid: existing?.gid, mode });
+    swapIn(path, bytes, { uid: existing?.uid, gid: existing?.gid, mode: mode ?? existing?.mode, unsynced });
   } catch (error) {
     if (!existing || !ONLY_IN_PLACE.includes(errorCode(error) ?? "")) throw error;
     overwrite(path, bytes, mode);

@@ -143,6 +143,6 @@ export class Restoration {
     mkdirSync(dirname(absolute), { recursive: true });
     if (isDirectory(version)) mkdirSync(absolute, { recursive: true, mode: version.mode | 0o700 });
     else if (isLink(version)) symlinkSync(this.#content(path, version).toString(), absolute);
-    else replaceFile(absolute, this.#content(path, version), version.mode);
+    else replaceFile(absolute, this.#content(path, version), { mode: version.mode, unsynced: true });
   }
 }
