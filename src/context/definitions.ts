@@ -10,6 +10,7 @@ import { readPromptFile, type Scope } from "./prompt-file.ts";
 const PROJECT_FOLDERS = [".agent", ".agents", ".claude", ".ka"];
 const HOME_FOLDERS = [...PROJECT_FOLDERS, ".config/ka", ".codex", ".kodax"];
 const MOST_DEPTH = 4;
+const USUAL_HEADER_BYTES = 1500;
 const MOST_ENTRIES = 20_000;
 const NOT_A_DEFINITION = /^(?:\..*|node_modules|(?:README|readme|AGENTS|CLAUDE)\.md)$/;
 export const MARKDOWN = /\.(?:md|markdown)$/i;
@@ -95,6 +96,15 @@ function isFolder(entry: Dirent, path: string): boolean {
 
 export function readDefinition(settings: Settings, file: DefinitionFile): Definition {
   return { ...file, ...parseMarkdown(readPromptFile(settings, file.path, file.scope)) };
+}
+
+/** For a listing at start-up: the fields, with only the start of the body. */
+export function skimDefinition(settings: Settings, file: DefinitionFile): Definition {
+  try {
+    return { ...file, ...parseMarkdown(readPromptFile(settings, file.path, file.scope, USUAL_HEADER_BYTES)) };
+  } catch {
+    return readDefinition(settings, file);
+  }
 }
 
 /** Makes an item of each file. One for which `make` throws is named and skipped; the first of each name wins. */

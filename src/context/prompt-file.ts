@@ -1,5 +1,5 @@
 /** Reading a file whose text goes to the model without a tool call. */
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync, realpathSync, statSync } from "node:fs";
 import type { Settings } from "../config/settings.ts";
 import { Gate } from "../policy/gate.ts";
 import { Grants } from "../policy/grants.ts";
@@ -23,17 +23,23 @@ export function requireShareable(settings: Settings, path: string): void {
   if (real.includes("/.git/") || !gate.readable(real, "guarded")) throw refusal("it leads to a protected file");
 }
 
-/** Throws the reason if the file may not be used. */
-export function readPromptBytes(settings: Settings, path: string, scope: Scope): Uint8Array {
+/** Throws the reason if the file may not be used. With `most`, it reads only that much of the start. */
+export function readPromptBytes(settings: Settings, path: string, scope: Scope, most = Infinity): Uint8Array {
   if (scope === "project" && realpathSync(path) !== path) requireShareable(settings, path);
   const stats = statSync(path);
   if (!stats.isFile()) throw refusal("it is not a regular file");
   if (stats.size > MOST_BYTES) throw refusal(`it is larger than ${MOST_BYTES / 1e6} MB`);
-  return readFileSync(path);
+  const bytes = new Uint8Array(Math.min(stats.size, most));
+  const descriptor = openSync(path, "r");
+  try {
+    return bytes.subarray(0, readSync(descriptor, bytes));
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
-export function readPromptFile(settings: Settings, path: string, scope: Scope): string {
-  const text = decodeText(readPromptBytes(settings, path, scope));
+export function readPromptFile(settings: Settings, path: string, scope: Scope, most?: number): string {
+  const text = decodeText(readPromptBytes(settings, path, scope, most));
   if (text.includes("\0")) throw refusal("it is not text");
   return text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
 }

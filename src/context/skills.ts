@@ -61,10 +61,10 @@ export function withLearned<Item extends { name: string }>(
   return { items: all, problems };
 }
 
-export function findSkills(settings: Settings): Found<Template> {
+export function findSkills(settings: Settings, read = readDefinition): Found<Template> {
   const found = collect(settings, findFiles(settings, "skills", "SKILL.md"), (file) => {
     if (!MARKDOWN.test(file.path)) return undefined;
-    const definition = readDefinition(settings, file);
+    const definition = read(settings, file);
     // Any other Markdown file is a skill only if it describes itself as one.
     if (!/\/skill\.md$/i.test(file.path) && !definition.fields.text("description")) return undefined;
     const name = definition.fields.text("name") ?? file.name.split(":").at(-1)!;

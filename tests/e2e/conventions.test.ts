@@ -107,7 +107,7 @@ test("no link or import in a project brings in an outside, credential or denied 
 test("skills are listed by name and description, read on demand, and a broken one is named", async () => {
   await using box = new Box({
     ".agent/skills/one/SKILL.md": `\ufeff${skill("one").replaceAll("\n", "\r\n")}`,
-    ".ka/skills/group/two/skill.md": skill("two"),
+    ".ka/skills/group/two/skill.md": skill("two", `notes: ${"long ".repeat(1000)}\n`),
     "~/.agents/skills/one/SKILL.md": skill("one").replace("BODY", "SHADOWED"),
     "~/.config/agent/skills/mine/SKILL.md": skill("mine", "disable-model-invocation: true\n"),
     ".claude/skills/bad/SKILL.md": "---\nname: bad\n",

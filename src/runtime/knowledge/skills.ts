@@ -1,3 +1,4 @@
+import { skimDefinition } from "../../context/definitions.ts";
 import { findSkills, listSkills, skillText, type Template } from "../../context/skills.ts";
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
@@ -8,7 +9,8 @@ export function skills(session: Session): Feature {
   const forModel = (): Template[] => all().filter((skill) => !skill.manual);
   return {
     async instructions() {
-      const listed = offers(session, "skill") ? forModel().filter((skill) => skill.source !== "built-in") : [];
+      const found = offers(session, "skill") ? reported(session, findSkills(session.settings, skimDefinition)) : [];
+      const listed = found.filter((skill) => !skill.manual && skill.source !== "built-in");
       return { skills: listed.length > 0 ? listSkills(listed, await roomFor(session, "skills")) : "" };
     },
     toolGroups: () => [

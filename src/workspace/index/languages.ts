@@ -20,7 +20,7 @@ const typescript: Language = {
   decoration:
     /^(?:@[\w.]+(?:\(\))? ?|(?:export|default|declare|abstract|async|public|private|protected|static|override|readonly|accessor|get|set) (?=[\w#*[]))+/,
   nested:
-    /\b(?:async +)?function[ *]+\w|\b(?:class|interface|enum) +\w|\btype +\w+ *[=<]|\b(?:const|let|var) +\w+ *(?::[^=;\n]{1,200})?= *(?:async\b|function\b|[(<]|\w+ *=>)|^[ \t]*(?:(?:async|get|set) +)?(?!(?:if|for|while|switch|catch|with|function|return)\b)\w+(?:\([^;'"\n()]*\)(?::[^;\n(){]+)? *\{|: *(?:async +)?function\b)/gm,
+    /\b(?:async +)?function[ *]+\w|\b(?:class|interface|enum) +\w|\btype +\w+ *[=<]|\b(?:const|let|var) +\w+ *(?::[^=;\n]{1,200})?=\s*(?:async\b|function\b|[(<]|\w+ *=>)|^[ \t]*(?:(?:async|get|set) +)?(?!(?:if|for|while|switch|catch|with|function|return)\b)\w+(?:\([^;'"\n()]*\)(?::[^;\n(){]+)? *\{|: *(?:async +)?function\b)/gm,
   rules: [
     { kind: "function", pattern: /^function ?\*? ?(\w+)/ },
     { kind: "class", pattern: /^class (?!extends )(\w+)/, body: "type" },
@@ -177,7 +177,7 @@ const c: Language = {
       also: true,
     },
     { kind: "type", pattern: /\btypedef\b[^(]*\([\w ]*?\*? ?(\w+)\)/ },
-    { kind: "variable", within: ["top"], pattern: /^(?!extern )[^(=]*\(\* ?(\w+)\)/ },
+    { kind: "variable", within: ["top"], pattern: /^(?!extern )[^(=]*\(\* ?(\w+)[[)]/ },
     { kind: "type", pattern: /\btypedef\b.*?\b(\w+)(?: ?\[\]| ?\(\))*(?:, ?\*? ?\w+)*$/ },
     { kind: "type", pattern: /\busing (\w+) ?=/ },
     {

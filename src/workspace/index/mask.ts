@@ -10,7 +10,9 @@ export function withoutNoise(source: string, language: Language): string {
     const isComment = noise[0] === "#" || noise.startsWith("//") || noise.startsWith("/*");
     const embedded = isComment ? undefined : language.embedded?.(noise);
     const kept = embedded || noise.includes("\n") ? (noise.match(embedded ?? LINE_BREAKS)?.join("") ?? "") : "";
-    return isComment ? kept || " " : kept ? `[${kept.replaceAll("${", "{")}]` : '""';
+    // A comment of several lines does not end the directive that it is in.
+    if (isComment) return (language.preprocessor ? kept.replaceAll("\n", "\\\n") : kept) || " ";
+    return kept ? `[${kept.replaceAll("${", "{")}]` : '""';
   });
 }
 

@@ -9,7 +9,7 @@ const GOES_ON_AFTER_BRACE = /\s*(?:[{>|&,=?.)]|\[\])/y;
 const GOES_ON_IN_NEXT_LINE = /\s*(?:[{>|&,=?.:]|(?:extends|implements)\b)/y;
 const GOES_ON_AFTER_LINE = /(?:[,=|&?:.<]|=>|[^+]\+|\b(?:extends|implements))$/;
 /** `(*name)(…)` or `(name)(…)`, where the brackets hold the name. */
-const POINTER = /\((?:[\w ]{0,40}\* ?|(?<=(?: |void)\())\w+\)\s*\(/y;
+const POINTER = /\((?:[\w ]{0,40}\* ?|(?<=(?: |void)\())\w+(?:\[\w*\])?\)\s*\(/y;
 
 export interface Statement {
   start: number;

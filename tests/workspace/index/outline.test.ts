@@ -103,7 +103,8 @@ public final class Shape<T extends List<T>> { @@ class Shape
     imports: ["b/c.h"],
     text: `#include <b/c.h>
 #define OPEN(x) { x \\ @@ macro OPEN
-  int inside(void) {
+  /* two
+  lines */ int inside(void) {
 #ifdef A
 int first(int a) { @@ function first
 #else
