@@ -2,7 +2,6 @@
 import { closeness, folderOf, isPeripheral, isTest } from "./paths.ts";
 import type { Source } from "./source.ts";
 import { isVisible, type Located } from "./symbols.ts";
-import { ROLE, termOf } from "./terms.ts";
 import type { View } from "./view.ts";
 
 /** Characters of source that are read for one call. */
@@ -45,7 +44,7 @@ function fits(view: View, from: Source, { name, receiver }: Call, candidate: Loc
 
 function resolve(view: View, { source: from, definition: caller }: Located, call: Call): Callee | undefined {
   const { name, receiver } = call;
-  const paths = view.holding(termOf(ROLE.defines, name));
+  const paths = view.defining(name);
   const imported = paths.length > 1 ? view.imports.of(from) : new Set<string>();
   const inScope = (path: string): boolean => path === from.path || imported.has(path);
   const nearness = (path: string): number =>

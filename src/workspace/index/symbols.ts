@@ -5,7 +5,6 @@ import { languageOf, related } from "./languages.ts";
 import { findWord, type Definition } from "./outline.ts";
 import { byRelevance, folderOf, isPeripheral } from "./paths.ts";
 import type { Source } from "./source.ts";
-import { ROLE, termOf } from "./terms.ts";
 import type { View } from "./view.ts";
 
 /** Characters of source that one look-up reads. */
@@ -50,9 +49,9 @@ export function findDefinitions(view: View, typed: string, within = ""): { found
     .split(/::|\.|#|->/);
   const name = parts.pop()!;
   const owner = parts.at(-1);
-  const all = view.holding(termOf(ROLE.defines, name));
+  const all = view.defining(name);
   const under = all.filter((path) => path.startsWith(within));
-  const owning = new Set(owner ? view.holding(termOf(ROLE.mentions, owner)) : []);
+  const owning = new Set(owner ? view.mentioning(owner) : []);
   const paths = byRelevance(under.length > 0 ? under : all, within);
   const ordered = [
     ...new Set([...paths.filter((path) => owning.has(path) || (owner && path.includes(owner))), ...paths]),
@@ -100,7 +99,7 @@ function usesIn(source: Source, name: string): Use[] {
 export function findUses(view: View, target: Located, reading = READING.uses): { uses: Use[]; unread: number } {
   const { source: home, definition } = target;
   const { name, kind } = definition;
-  const paths = view.holding(termOf(ROLE.mentions, name)).filter((path) => isVisible(target, path));
+  const paths = view.mentioning(name).filter((path) => isVisible(target, path));
   const { sources, unread } = view.openMany(byRelevance(paths, home.path), reading);
   const shadows = (one: Definition): boolean => one.name === name && one.kind === kind && kind !== "method";
   const uses = sources.flatMap((source) => {

@@ -2,7 +2,10 @@ import { Imports } from "./imports.ts";
 import type { Snapshot } from "./repo-index.ts";
 import { Source } from "./source.ts";
 import type { IndexedFile } from "./stored.ts";
-import { mayHold } from "./terms.ts";
+import { mayHold, ROLE, termOf } from "./terms.ts";
+
+/** In characters that could have been read. */
+const OPENING_COST = 2000;
 
 /** The project as one call may see it. Every path in an answer comes through here, and so past `readable`. */
 export class View {
@@ -10,7 +13,7 @@ export class View {
   readonly imports = new Imports(this);
   readonly #snapshot: Snapshot;
   readonly #readable: (path: string) => boolean;
-  readonly #holders = new Map<number, string[]>();
+  readonly #definers = new Map<string, string[]>();
   readonly #opened = new Map<string, Source | undefined>();
 
   /** `readable` takes absolute paths. */
@@ -34,11 +37,23 @@ export class View {
     return this.#snapshot.sources.filter((file) => wanted(file) && this.#readable(file.path));
   }
 
-  /** The files that may hold a term. Only reading them makes it sure. */
-  holding(term: number): readonly string[] {
-    return this.#holders.getOrInsertComputed(term, () =>
-      this.sources(({ filter }) => mayHold(filter, term)).map(({ path }) => path),
-    );
+  /** The files that may use a name. Only reading them makes it sure. */
+  mentioning(name: string): string[] {
+    const term = termOf(ROLE.mentions, name);
+    return this.sources(({ filter }) => mayHold(filter, term)).map(({ path }) => path);
+  }
+
+  /** The files that may define a name. A definition is a mention too, which rules out most chance matches. */
+  defining(name: string): readonly string[] {
+    return this.#definers.getOrInsertComputed(name, () => {
+      const [defined, mentioned] = [
+        termOf(ROLE.defines, name),
+        termOf(ROLE.mentions, /[\w$\x80-\uffff]*/.exec(name)![0]),
+      ];
+      return this.sources(({ filter }) => mayHold(filter, defined) && mayHold(filter, mentioned)).map(
+        ({ path }) => path,
+      );
+    });
   }
 
   open(path: string): Source | undefined {
@@ -53,8 +68,8 @@ export class View {
     for (; read < paths.length && left > 0; read++) {
       const source = this.open(paths[read]!);
       if (source) sources.push(source);
-      // Opening a file costs about as much as reading this much of one.
-      left -= (source?.text.length ?? 0) + 2000;
+      // One huge file must not crowd out all the others.
+      left -= Math.min(source?.text.length ?? 0, mostCharacters / 2) + OPENING_COST;
     }
     return { sources, unread: paths.length - read };
   }
