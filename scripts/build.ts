@@ -4,8 +4,8 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bundlerPlugins } from "./bundler-plugins.ts";
 
-const BUDGET_MB = 60;
-const ROOT = resolve(import.meta.dir, "..");
+const BUDGET_MB = { native: 60, cross: 110 };
+export const ROOT = resolve(import.meta.dir, "..");
 
 /** Loading native code stops the compiler from proving these unused. Reaching one fails at run time. */
 const REMOVED_FEATURES = [
@@ -22,29 +22,51 @@ function commit(): string {
   return git && git.success ? git.stdout.toString().trim() : "unknown";
 }
 
-const { values } = parseArgs({ options: { outfile: { type: "string" }, explain: { type: "string" } } });
-const outfile = resolve(values.outfile ?? `${ROOT}/dist/agent`);
+export interface Compilation {
+  outfile: string;
+  /** Another platform, and its Bun. Machine code can only be made for this one, so the result holds bytecode. */
+  cross?: { target: string; runtime: string };
+  /** More of Bun's `compile` options. */
+  options?: Record<string, unknown>;
+}
 
-// bun-types does not describe these options yet.
-const compile = {
-  outfile,
-  aot: true,
-  aotExplain: values.explain,
-  trim: { locales: ["en"], remove: REMOVED_FEATURES },
-  functionSource: false,
-  disallowCodeGenerationFromStrings: "strict",
-  autoloadDotenv: false,
-  autoloadBunfig: false,
-};
+/** Recorded starts, by which the machine code is laid out. They count in the order of their names. */
+function orderProfiles(): string[] | undefined {
+  const profiles = [...new Bun.Glob("scripts/order/*.order").scanSync({ cwd: ROOT, absolute: true })].sort();
+  return profiles.length > 0 ? profiles : undefined;
+}
 
-const { logs } = await Bun.build({
-  entrypoints: [`${ROOT}/src/main.ts`],
-  define: { BUILD_COMMIT: JSON.stringify(commit()) },
-  plugins: bundlerPlugins,
-  compile,
-});
-for (const log of values.explain ? logs : logs.filter(({ level }) => level === "warning")) console.error(log);
+export async function compile({ outfile, cross, options }: Compilation): Promise<void> {
+  // bun-types does not describe these options yet.
+  const settings = {
+    outfile,
+    ...(cross
+      ? { target: `bun-${cross.target}` as Bun.Build.CompileTarget, executablePath: cross.runtime }
+      : { aot: true, aotOrder: orderProfiles(), functionSource: false }),
+    trim: { locales: ["en"], remove: REMOVED_FEATURES },
+    disallowCodeGenerationFromStrings: "strict",
+    autoloadDotenv: false,
+    autoloadBunfig: false,
+    ...options,
+  };
+  const { logs } = await Bun.build({
+    entrypoints: [`${ROOT}/src/main.ts`],
+    define: { BUILD_COMMIT: JSON.stringify(commit()) },
+    plugins: bundlerPlugins,
+    compile: settings,
+  });
+  for (const log of logs) if (options?.aotExplain || log.level === "warning") console.error(log);
+  checkSize(outfile, BUDGET_MB[cross ? "cross" : "native"]);
+}
 
-const megabytes = statSync(outfile).size / 1e6;
-console.error(`${outfile}: ${megabytes.toFixed(1)} MB of ${BUDGET_MB} MB`);
-if (megabytes > BUDGET_MB) process.exit(1);
+export function checkSize(path: string, budget: number): void {
+  const megabytes = statSync(path).size / 1e6;
+  console.error(`${path}: ${megabytes.toFixed(1)} MB of ${budget} MB`);
+  if (megabytes > budget) throw new Error(`${path} is over its budget.`);
+}
+
+if (import.meta.main) {
+  const { values } = parseArgs({ options: { outfile: { type: "string" }, explain: { type: "string" } } });
+  const outfile = values.outfile ?? `${ROOT}/dist/agent${process.platform === "win32" ? ".exe" : ""}`;
+  await compile({ outfile: resolve(outfile), options: { aotExplain: values.explain } });
+}
