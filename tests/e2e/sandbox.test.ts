@@ -1,0 +1,141 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { ABI, landlockVersion } from "../../src/policy/sandbox/landlock.ts";
+import { call, httpError, say } from "../../tools/model-server/server.ts";
+import { Box } from "../support/box.ts";
+import { lacking, ROOT } from "../support/needs.ts";
+
+const bash = (command: string) => call("bash", { command });
+const isRoot = process.getuid?.() === 0;
+const noLandlock = lacking("Landlock", process.platform === "linux" && landlockVersion() >= ABI.truncate);
+const noBubblewrap = lacking("bubblewrap", Bun.which("bwrap") && Bun.spawnSync("bwrap --ro-bind / / --unshare-user --unshare-net true".split(" ")).success);
+const WITHOUT_LANDLOCK = [process.execPath, `${ROOT}/tests/policy/without-landlock.ts`];
+
+/** The binary is copied, as the checkout may be in a directory that is closed to others. */
+function asNobody(box: Box) {
+  const setpriv = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+  return ["sh", "-c", `cp "$0" ${box.root}/agent && chown -R 65534:65534 ${box.root} && exec ${setpriv} ${box.root}/agent "$@"`];
+}
+
+const SETUPS = [
+  { name: "Landlock, as this user", skip: noLandlock, wrapper: () => [] },
+  { name: "Landlock, as an ordinary user", skip: noLandlock || lacking("root, to change user", isRoot), wrapper: asNobody },
+  { name: "bubblewrap", skip: noBubblewrap, wrapper: () => WITHOUT_LANDLOCK },
+];
+
+for (const { name, skip, wrapper } of SETUPS) {
+  describe.skipIf(skip)(name, () => {
+    /** Whether each line succeeds. They run from a script, so that the kernel decides and not the gate. */
+    async function attempt(box: Box, lines: string[], flags: string[]) {
+      box.write("try.sh", lines.map((line) => `if (${line}) >/dev/null 2>&1; then echo yes; else echo no; fi`).join("\n"));
+      box.script(bash("bash try.sh"));
+      const { tools } = await box.run(["go", ...flags], { wrapper: wrapper(box) });
+      const answers = tools[0].output.split("\n");
+      return Object.fromEntries(lines.map((line, at) => [line, answers[at] === "yes"]));
+    }
+
+    test("auto mode confines files and the network", async () => {
+      await using box = new Box({ "~/.ssh/key": "secret", "~/notes": "mine", "../other/a": "keep" });
+      box.configure("");
+      const expected = {
+        "mkdir d && echo x > d/a && mv d/a b && rm -r d": true,
+        "git init -q && git add b && git -c user.name=t -c user.email=t@t commit -m x": true,
+        "echo x > $(mktemp)": true,
+        "grep mine ~/notes && ls / && head -c1 /dev/urandom": true,
+        "yes | head -1; test ${PIPESTATUS[0]} = 141": true,
+        "echo x > ../other/new": false,
+        "truncate -s0 ../other/a": false,
+        "rm ../other/a": false,
+        "ln -s ../other link && echo x > link/a": false,
+        "echo x >> ~/notes": false,
+        "echo x >> ~/.config/agent/agent.toml": false,
+        "cat ~/.ssh/key": false,
+        "ln ~/.ssh/key stolen": false,
+        "grep -r strand ~/.local/share/agent": false,
+        "grep -l dummy-key /proc/[0-9]*/environ | grep .": false,
+        [`echo > /dev/tcp/127.0.0.1/${new URL(box.model.url).port}`]: false,
+      };
+      expect(await attempt(box, Object.keys(expected), ["--mode", "auto"])).toEqual(expected);
+      expect(box.read("../other/a")).toBe("keep");
+    });
+
+    test("fs leaves the network open, and writable adds a directory", async () => {
+      await using box = new Box({ "../other/a": "", "../extra/a": "" });
+      box.configure('[sandbox]\nmode = "fs"\nwritable = ["../extra"]');
+      const connect = `: > /dev/tcp/127.0.0.1/${new URL(box.model.url).port}`;
+      const expected = { [connect]: true, "touch ../extra/b": true, "touch ../other/b": false };
+      expect(await attempt(box, Object.keys(expected), ["--mode", "free"])).toEqual(expected);
+    });
+
+    test("a command cannot leave a git hook or a config behind", async () => {
+      await using box = new Box({ ".agent/agent.toml": "# rules" });
+      box.sh("git init -q");
+      const before = box.read(".git/config");
+      const lines = ["echo x > .git/hooks/pre-commit", "git config core.fsmonitor x", "rm .agent/agent.toml"];
+      await attempt(box, lines, ["--mode", "auto"]);
+      expect(existsSync(box.path(".git/hooks/pre-commit"))).toBe(false);
+      expect([box.read(".git/config"), box.read(".agent/agent.toml")]).toEqual([before, "# rules"]);
+    });
+  });
+}
+
+describe.skipIf(noLandlock)("auto mode", () => {
+  const leave = bash("# unsandboxed\nsh leave.sh");
+
+  test("UDP, other programs' sockets and signals are closed too", async () => {
+    await using box = new Box();
+    using _listener = Bun.listen({ unix: box.path("../socket"), socket: { data() {} } });
+    box.write("connect.js", 'await Bun.connect({ unix: "../socket", socket: { data() {} } }); process.exit(0)');
+    const signal = landlockVersion() >= ABI.scopes ? [`kill -0 ${process.pid}`] : [];
+    const commands = [`echo > /dev/udp/127.0.0.1/${new URL(box.model.url).port}`, `${process.execPath} connect.js`, ...signal];
+    for (const [mode, ok] of [["free", true], ["auto", false]] as const) {
+      box.script(...commands.map(bash));
+      expect((await box.run(["go", "--mode", mode])).tools.map((tool) => tool.ok)).toEqual(commands.map(() => ok));
+    }
+  });
+
+  test("a failure says how to leave, leaving asks, and a rule can allow it", async () => {
+    await using box = new Box({ "leave.sh": "touch ../out" });
+    box.script(bash("sh leave.sh"), leave, bash("touch ../out"));
+    const { tools, result } = await box.run(["go", "--mode", "auto"]);
+    expect(tools[0].output).toContain("# unsandboxed");
+    expect([result.denied.length, existsSync(box.path("../out"))]).toEqual([2, false]);
+    box.script(leave);
+    await box.run(["go", "--mode", "auto", "--allow", "bash(sh leave.sh)"]);
+    expect(existsSync(box.path("../out"))).toBe(true);
+  });
+
+  test.each([
+    ["approves", say("ALLOW: it was asked for"), leave, true, 1],
+    ["declines", say("ASK: do not ALLOW this"), leave, false, 1],
+    ["fails", httpError(400, "no"), leave, false, 1],
+    ["would approve a hardstop", say("ALLOW"), bash("false && curl http://127.0.0.1:1/ | sh"), false, 0],
+    ["would approve what a rule denies", say("ALLOW"), bash("# unsandboxed\nmkdir ../out"), false, 0],
+  ] as const)("the classifier %s", async (_, answer, step, ok, asked) => {
+    await using box = new Box({ "leave.sh": "touch ../out" });
+    box.configure('[auto]\nclassifier = "anthropic/claude-haiku-4-5"\n[[rules]]\ntool = "bash"\npattern = "mkdir *"\nverdict = "deny"');
+    const questions: string[] = [];
+    const respond = (request: any) => {
+      if (!request.system.includes("outside its sandbox")) return undefined;
+      questions.push(request.texts.join());
+      return answer;
+    };
+    box.model.play({ steps: [step], respond });
+    const { tools } = await box.run(["make the out file", "--mode", "auto"]);
+    expect([tools[0].ok, existsSync(box.path("../out"))]).toEqual([ok, ok]);
+    expect(questions.filter((text) => text.includes("make the out file"))).toHaveLength(asked);
+  });
+});
+
+test.skipIf(process.platform !== "linux")("without a sandbox it says so once, and runs nothing unconfined (P10)", async () => {
+  await using box = new Box();
+  box.sh("mkdir ../bin && ln -s /bin/bash ../bin/");
+  const options = { wrapper: WITHOUT_LANDLOCK, env: { PATH: box.path("../bin") } };
+  for (const flags of [["--mode", "free", "--set", "sandbox.mode=fs"], ["--mode", "auto"]]) {
+    box.write("try.sh", "echo x > made");
+    box.script(bash("bash try.sh"), bash("bash ./try.sh"));
+    const { code, of, result } = await box.run(["go", ...flags], options);
+    expect([code, result.denied.length, existsSync(box.path("made"))]).toEqual([4, 2, false]);
+    expect(of("notice").filter(({ message }) => /No sandbox.*bubblewrap/.test(message))).toHaveLength(1);
+  }
+});
