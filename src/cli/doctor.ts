@@ -106,7 +106,7 @@ async function sandbox(settings: Settings): Promise<Finding> {
   const used = config.mode === "auto" ? "strict" : config.sandbox.mode;
   const fix = "Use a newer kernel, let the container call Landlock, or install bubblewrap.";
   if (!box.backend) return (used === "off" ? warning : failed)(NO_SANDBOX, fix);
-  const launch = box.wrap("strict", shellArgv(":", env), childEnvironment(settings), []);
+  const launch = { argv: box.wrap("strict", shellArgv(":", env), []), env: childEnvironment(settings) };
   const trial = await runProcess({ ...launch, cwd, timeoutMs: PATIENCE_MS }).finally(() => box.close());
   if (trial.exitCode !== 0) return failed(`${box.backend} did not start a command: ${trial.stderr.trim()}`, fix);
   return ok(

@@ -39,6 +39,7 @@ export async function explain(invocation: Invocation): Promise<void> {
   const { mode } = settings.config;
   const gate = new Gate(settings, new Grants(settings));
   const decision = await gate.judge({ tool: "bash", args: { command }, effects: { command } }, mode);
+  gate.close();
   const { verdict, decisive, readOnly, sandbox } = decision;
   const parts = new Map(
     decision.rulings.map((ruling) => [ruling.reason, { verdict: ruling.verdict, reason: `${ruling.reason}.` }]),

@@ -23,8 +23,8 @@ export interface Run {
 
 export type Action =
   | Run
-  /** `tree` reads all that is below the path, without leaving anything out. */
-  | { kind: "read"; path: string; tree?: boolean }
+  /** `tree` reads all that is below the path, without leaving anything out. `onTheWay` is a file in such a tree. */
+  | { kind: "read"; path: string; tree?: boolean; onTheWay?: boolean }
   /** An `implied` write belongs to a command that is judged too. */
   | { kind: "write"; path: string; implied?: boolean }
   | { kind: "network"; url: string }

@@ -1,10 +1,11 @@
 /** Decides whether a call runs. Each of its actions is judged by the rules, then the mode; the strictest verdict wins. */
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { SandboxMode } from "../config/sections/policy.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Effects, Mode } from "../protocol/agents.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import type { Environment } from "../system/paths.ts";
 import { changesNothing, type Action } from "./actions.ts";
 import { childEnvironment } from "./environment.ts";
 import type { Grants } from "./grants.ts";
@@ -43,6 +44,7 @@ export class Gate {
   /** The rules that can keep a file from being read. */
   readonly #readRules: Rule[];
   #sandbox: Sandbox | undefined;
+  #listed: { directory: string; real: string } | undefined;
 
   constructor(settings: Settings, grants: Grants) {
     this.places = new Places(settings);
@@ -62,11 +64,17 @@ export class Gate {
     return mode === "auto" && this.sandbox.backend ? "strict" : this.#settings.config.sandbox.mode;
   }
 
+  /** The same inside the sandbox and for a command that leaves it, so that a command means what it was judged to. */
+  environment(mode: Mode): Environment {
+    const env = childEnvironment(this.#settings);
+    return this.sandboxMode(mode) === "off" ? env : { ...env, TMPDIR: this.sandbox.temporary };
+  }
+
   close(): void {
     this.#sandbox?.close();
   }
 
-  async #actions({ tool, args, effects }: Call): Promise<Action[]> {
+  async #actions({ tool, args, effects }: Call, mode: Mode): Promise<Action[]> {
     const { command, reads = [], writes = [], network = [], external = false } = effects;
     // An edit shows what is around it, and so does its failure.
     const actions: Action[] = [
@@ -76,9 +84,7 @@ export class Gate {
     ];
     if (command !== undefined) {
       const { analyse } = await import("./shell/analyse.ts");
-      return actions.concat(
-        analyse(command, this.places.cwd, this.#settings.dirs.home, childEnvironment(this.#settings)),
-      );
+      return actions.concat(analyse(command, this.places.cwd, this.#settings.dirs.home, this.environment(mode)));
     }
     const subject = Object.values(args).find((value) => typeof value === "string") ?? "";
     return external || actions.length === 0 ? [...actions, { kind: "call", subject, external }] : actions;
@@ -126,13 +132,13 @@ export class Gate {
   /** The files below `directory` that a program would come across, as far as any rule or credential store cares. */
   #within(directory: string, subject: Subject): Action[] {
     const stores = this.places.hidden.filter((path) => path !== directory && holds(directory, path) && entryAt(path));
-    const found = stores.map((path): Action => ({ kind: "read", path }));
+    const found = stores.map((path): Action => ({ kind: "read", path, onTheWay: true }));
     if (this.#readRules.length === 0 || !entryAt(directory)?.isDirectory()) return found;
     const pending = [directory];
     for (let seen = 0, next = pending.pop(); next !== undefined; next = pending.pop()) {
       for (const entry of readdirSync(next, { withFileTypes: true })) {
         const path = join(next, entry.name);
-        const action: Action = { kind: "read", path };
+        const action: Action = { kind: "read", path, onTheWay: true };
         const rule = this.#ruleFor({ ...subject, action, real: path });
         if (rule && rule.verdict !== "allow") return [...found, action];
         if (++seen > MOST_SEARCHED)
@@ -148,12 +154,25 @@ export class Gate {
     return action.kind === "read" && this.places.store(real) !== undefined;
   }
 
+  async #lost(action: Action): Promise<string | undefined> {
+    if (action.kind !== "run" || !action.loss) return undefined;
+    const { loss } = action;
+    // Outside the project, the write is what is judged.
+    const atStake = (path: string): boolean =>
+      holds(this.places.project, realPath(path)) || holds(realPath(path), this.places.project);
+    return describeLoss(
+      loss.of === "files" ? { ...loss, paths: loss.paths.filter(atStake) } : loss,
+      childEnvironment(this.#settings),
+    );
+  }
+
   async judge(call: Call, mode: Mode): Promise<Decision> {
+    this.#listed = undefined;
     const command = call.effects.command?.trim();
     const subjectOf = (action: Action): Subject => {
       return { tool: call.tool, command, action, real: "path" in action ? realPath(action.path) : "" };
     };
-    const actions = await this.#actions(call);
+    const actions = await this.#actions(call, mode);
     const subjects = actions.map(subjectOf).flatMap((subject) => {
       const tree = subject.action.kind === "read" && subject.action.tree;
       return tree ? [subject, ...this.#within(subject.real, subject).map(subjectOf)] : [subject];
@@ -163,8 +182,7 @@ export class Gate {
 
     const rulings: Ruling[] = [];
     for (const subject of subjects) {
-      const loss = subject.action.kind === "run" && mode !== "free" && mode !== "plan" && subject.action.loss;
-      const lost = loss ? await describeLoss(loss, childEnvironment(this.#settings)) : undefined;
+      const lost = mode === "free" || mode === "plan" ? undefined : await this.#lost(subject.action);
       rulings.push(this.#rule(subject, mode, contained, lost));
     }
     let sandbox = contained ? "strict" : this.#settings.config.sandbox.mode;
@@ -181,9 +199,18 @@ export class Gate {
 
   /** Whether `tool` may show a file without asking. `path` is absolute. */
   readable(path: string, mode: Mode, tool = "read"): boolean {
-    const real = entryAt(path)?.isSymbolicLink() || !holds(this.places.project, path) ? realPath(path) : path;
-    if (this.#readRules.length === 0 && (mode === "free" || !this.places.credential(real))) return true;
+    if (mode === "free" && this.#readRules.length === 0) return true;
+    const real = this.#resolveListed(path);
+    if (this.#readRules.length === 0 && !this.places.credential(real)) return true;
     return this.#rule({ tool, action: { kind: "read", path }, real }, mode, false).verdict === "allow";
+  }
+
+  /** A listing asks about the files of one directory in a row. */
+  #resolveListed(path: string): string {
+    if (entryAt(path)?.isSymbolicLink()) return realPath(path);
+    const directory = dirname(path);
+    if (this.#listed?.directory !== directory) this.#listed = { directory, real: realPath(directory) };
+    return join(this.#listed.real, basename(path));
   }
 }
 

@@ -1,7 +1,14 @@
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { isMaskable, knownSecrets } from "./environment.ts";
-import { KEY_BEGINS, OPEN_VALUE, scanSecrets, TOKEN_PREFIXES, type Secret } from "./secrets.ts";
+import {
+  LONGEST_LEAD_IN,
+  scanSecrets,
+  SHORTEST_MATCH,
+  unfinishedKey,
+  unfinishedSecret,
+  type Secret,
+} from "./secrets.ts";
 
 export interface RedactingStream {
   /** What is safe to pass on. Text that could be the start of a secret is held back. */
@@ -10,8 +17,6 @@ export interface RedactingStream {
 }
 
 const MASK = /\[REDACTED:[a-z-]+:[\da-f]{4}\]/g;
-/** Enough of what was passed on to hold the name before a value. */
-const CONTEXT_LENGTH = 80;
 const MOST_HELD = 16_384;
 
 /** The tag tells the secrets of one file apart, and is too short to give one away. */
@@ -51,40 +56,28 @@ class Stream implements RedactingStream {
   #undecided(text: string, floor: number): number {
     let word = text.length;
     while (word > floor && isVisibleAscii(text.charCodeAt(word - 1))) word--;
-    let cut = word < text.length ? this.#undecidedInWord(text, word) : text.length;
+    let cut = word < text.length ? unfinishedSecret(text, word) : text.length;
     for (const value of this.#known) {
       const first = value[0]!;
       for (let at = text.indexOf(first, Math.max(floor, text.length - value.length + 1)); at >= 0 && at < cut;) {
         // Ordinary words end in any letter: a few are worth holding only at the start of a word.
-        const likely = text.length - at > 3 || !/[a-z]/i.test(text.charAt(at - 1));
+        const likely = text.length - at > 2 || !/[a-z]/i.test(text.charAt(at - 1));
         if (likely && value.startsWith(text.slice(at))) cut = at;
         else at = text.indexOf(first, at + 1);
       }
     }
-    const key = text.includes(KEY_BEGINS) ? text.lastIndexOf("-----BEGIN ") : -1;
-    const inKey = key >= 0 && text.length - key < MOST_HELD && !text.includes("-----END", key);
-    return inKey ? Math.min(cut, key) : cut;
-  }
-
-  #undecidedInWord(text: string, word: number): number {
-    if (OPEN_VALUE.test(text.slice(Math.max(0, word - CONTEXT_LENGTH)))) return word;
-    for (const { 0: part, index } of text.slice(word).matchAll(/[A-Za-z\d]+/g)) {
-      const rest = text.slice(word + index, word + index + 32);
-      const begins = (prefix: string): boolean =>
-        prefix[0] === part[0] && (prefix.startsWith(rest) || rest.startsWith(prefix));
-      if (TOKEN_PREFIXES.some(begins)) return word + index;
-    }
-    return text.length;
+    const key = unfinishedKey(text);
+    return text.length - key < MOST_HELD ? Math.min(cut, key) : cut;
   }
 
   push(chunk: string): string {
     const text = this.#text + chunk;
     const from = this.#passed;
     const undecided = this.#undecided(text, Math.max(from, text.length - MOST_HELD));
-    const secrets = undecided > from ? scanSecrets(text, this.#known) : [];
+    const secrets = undecided > from && text.length - from >= SHORTEST_MATCH ? scanSecrets(text, this.#known) : [];
     const straddling = secrets.find(({ start, end }) => start < undecided && end > undecided);
     const cut = Math.max(from, straddling && straddling.start >= from ? straddling.start : undecided);
-    const kept = Math.max(0, Math.min(cut, undecided) - CONTEXT_LENGTH);
+    const kept = Math.max(0, Math.min(cut, undecided) - LONGEST_LEAD_IN);
     this.#text = text.slice(kept);
     this.#passed = cut - kept;
     return masked(text, secrets, from, cut);

@@ -37,7 +37,7 @@ const MOST_REASONS = 4;
 export function describe({ action, real, tool }: Subject, places: Places): string {
   switch (action.kind) {
     case "read":
-      return `Reading ${displayPath(places.cwd, real)}`;
+      return `Reading ${displayPath(places.cwd, real)}${action.onTheWay ? " among other files (the grep tool would leave it out)" : ""}`;
     case "write":
       return `Writing ${displayPath(places.cwd, real)}`;
     case "run":

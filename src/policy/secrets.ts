@@ -9,31 +9,35 @@ export interface Secret {
 
 /** A kind, how its tokens begin, and what follows. */
 const TOKENS: readonly (readonly [kind: string, prefixes: string, rest: RegExp])[] = [
-  ["api-key", "sk-", /(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|[\w-]*[A-Za-z\d]{20}[\w-]*)/y],
-  ["api-key", "xai- gsk_ pplx- nvapi- tvly- csk-", /[\w-]*[A-Za-z\d]{24}[\w-]*/y],
+  ["api-key", "sk-", /(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|(?:[A-Za-z\d]{1,12}[-_]){0,3}[A-Za-z\d]{20}[\w-]*)/y],
+  ["api-key", "xai- gsk_ pplx- nvapi- tvly- csk-", /(?:[A-Za-z\d]{0,23}[-_]){0,4}[A-Za-z\d]{24}[\w-]*/y],
   ["stripe-key", "sk_live_ rk_live_ sk_test_ whsec_", /[A-Za-z\d]{20,}/y],
   ["github-token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", /\w{30,}/y],
   ["gitlab-token", "glpat- glrt- gldt-", /[\w-]{20,}(?:\.[\w-]+)*/y],
   ["aws-key", "AKIA ASIA", /[A-Z\d]{16}(?![\w+/])/y],
-  ["google-key", "AIza GOCSPX- ya29.", /[\w-]{28,}(?![\w+/])/y],
+  ["google-key", "AIza GOCSPX- ya29.", /[\w-]{28,2000}(?![\w+/])/y],
   ["slack-token", "xoxb- xoxp- xoxa- xoxs- xapp-", /\d[\w-]{16,}/y],
   ["slack-webhook", "hooks.slack.com/services/", /T\w+\/B\w+\/\w{20,}/y],
   ["access-token", "npm_ hf_ dop_v1_ shpat_", /[A-Za-z\d]{32,}/y],
   ["pypi-token", "pypi-AgE", /[\w-]{40,}/y],
   ["sendgrid-key", "SG.", /[\w-]{22}\.[\w-]{43}/y],
   ["private-key", "AGE-SECRET-KEY-1", /[A-Z\d]{58}/y],
-  ["jwt", "eyJ", /[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}/y],
+  ["jwt", "eyJ", /(?<![-_]eyJ)[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}/y],
 ];
 
 const SHAPES = new Map(
   TOKENS.flatMap(([kind, prefixes, rest]) => prefixes.split(" ").map((prefix) => [prefix, { kind, rest }] as const)),
 );
-export const TOKEN_PREFIXES = [...SHAPES.keys()];
+const TOKEN_PREFIXES = [...SHAPES.keys()];
+const PREFIXES_BY_INITIAL = Map.groupBy(TOKEN_PREFIXES, (prefix) => prefix.charCodeAt(0));
 
 const NAMES = "secret|token|passw(?:or)?d|passphrase|(?:api|access|secret|private|account|auth|signing)[_-]?key";
 /** What comes just before a value that is secret because of its place. */
 const LEAD_IN = `(?:${NAMES})\\\\?["']?[ \\t]{0,20}(?::=|=>|[:=])[ \\t]{0,4}\\\\?["']?|(?:bearer|authorization: basic) |://[\\w.%+-]{0,64}:`;
-export const OPEN_VALUE = new RegExp(`(?:${LEAD_IN})\\S*$`, "i");
+export const LONGEST_LEAD_IN = 80;
+const MAY_LEAD_IN = /[:=]|bearer/gi;
+export const SHORTEST_MATCH = 6;
+const OPEN_VALUE = new RegExp(`(?:${LEAD_IN})\\S*$`, "i");
 
 const TOKEN_START = new RegExp(TOKEN_PREFIXES.map((prefix) => prefix.replaceAll(".", "\\.")).join("|"), "g");
 const VALUE_START = new RegExp(LEAD_IN, "gi");
@@ -42,7 +46,7 @@ const URL_PASSWORD = /[\w.~%!*+=^-]{6,200}(?=@[\w[])/y;
 const PLACEHOLDER = /example|xxxx|\*\*\*|\.\.\.|your[_-]|change_?-?me|placeholder|redacted|^%|^[.~]?\/[a-z]+\//i;
 const STOCK_PASSWORD = /^(?:[a-z_-]*(?:pass|secret|pwd|token)[a-z_-]*|[A-Z_]+|[a-z]{1,10})$/;
 
-export const KEY_BEGINS = "PRIVATE KEY";
+const KEY_BEGINS = "PRIVATE KEY";
 const KEY_HEADER = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 /** One line of a key, after whatever numbers, quotes or escapes the line. */
 const KEY_LINE = /(?:\\[nr]|[^-]|-(?!----)){0,120}?(?<!\\)([A-Za-z\d+/]{40,}={0,2})/y;
@@ -61,24 +65,52 @@ function looksRandom(value: string): boolean {
 }
 
 function isSecretValue(leadIn: string, value: string, next: string): boolean {
-  if (!/\d/.test(value) || !/[a-z]/i.test(value) || PLACEHOLDER.test(value)) return false;
+  if (!/[a-z]/i.test(value) || PLACEHOLDER.test(value)) return false;
   const quoted = /["']$/.test(leadIn);
   if (!quoted && (/[([]/.test(next) || /^[a-z_]+\d*\.[a-z_]+\b/i.test(value))) return false;
-  const literal = quoted || /^[A-Z_]+=$/.test(leadIn);
-  return looksRandom(value) || (literal && (/^pass/i.test(leadIn) || (/^[A-Z_]+=/.test(leadIn) && value.length >= 12)));
+  const inEnvFile = /^[A-Z_]+=/.test(leadIn);
+  if (!/\d/.test(value)) return inEnvFile && value.length >= 12 && !/[_./]/.test(value);
+  const shortest = /^pass/i.test(leadIn) ? 8 : inEnvFile ? 12 : /^token/i.test(leadIn) ? 24 : 16;
+  return looksRandom(value) || ((quoted || inEnvFile) && value.length >= shortest);
+}
+
+/** Inside a word or base64 a prefix is chance, unless what precedes it is an escape such as \n, or a colour code. */
+function beginsWord(text: string, index: number): boolean {
+  if (!/[A-Za-z\d]/.test(text.charAt(index - 1))) return true;
+  return /(?:\\[nrt]|%[\dA-F]{2}|\[[\d;]*[mK])$/.test(text.slice(Math.max(0, index - 12), index));
+}
+
+/** For text that may go on: where its last word, which begins at `word`, could be turning into a secret. */
+export function unfinishedSecret(text: string, word: number): number {
+  const opens =
+    matchAt(MAY_LEAD_IN, text, Math.max(0, word - 8)) &&
+    OPEN_VALUE.test(text.slice(Math.max(0, word - LONGEST_LEAD_IN)));
+  if (opens) return word;
+  for (let at = word; at < text.length; at++) {
+    const prefixes = PREFIXES_BY_INITIAL.get(text.charCodeAt(at));
+    const begins = prefixes?.some((prefix) => text.startsWith(prefix.slice(0, text.length - at), at));
+    if (begins && beginsWord(text, at)) return at;
+  }
+  return text.length;
+}
+
+/** For text that may go on: where a private key begins whose end is still to come. */
+export function unfinishedKey(text: string): number {
+  const key = text.includes(KEY_BEGINS) ? text.lastIndexOf("-----BEGIN ") : -1;
+  if (key < 0 || text.includes("-----END", key)) return text.length;
+  const onlyMentioned = text.length - key > 250 && !/[A-Za-z\d+/]{40}/.test(text.slice(-200));
+  return onlyMentioned ? text.length : key;
 }
 
 function findTokens(text: string, found: Secret[]): void {
   for (let at = 0, match; (match = matchAt(TOKEN_START, text, at));) {
     const start = match.index;
     at = start + match[0].length;
-    // Inside a word or base64 it is chance, unless what precedes it is an escape such as \n or a colour code.
-    const before = text.slice(Math.max(0, start - 8), start);
-    if (/[A-Za-z\d]$/.test(before) && !/(?:\\[nrt]|%[\dA-F]{2}|\[[\d;]*[mK])$/.test(before)) continue;
+    if (!beginsWord(text, start)) continue;
     const { kind, rest } = SHAPES.get(match[0])!;
-    const body = matchAt(rest, text.slice(at, at + 8192), 0)?.[0];
-    if (!body || !/\d|[A-Z].*[A-Z]/.test(body)) continue;
-    found.push({ kind, start, end: (at += body.length) });
+    const body = matchAt(rest, text, at)?.[0];
+    at += body?.length ?? 0;
+    if (body && /[\dA-Z]/.test(body)) found.push({ kind, start, end: at });
   }
 }
 
@@ -89,11 +121,11 @@ function findValues(text: string, found: Secret[]): void {
     const inUrl = leadIn.startsWith(":");
     const value = matchAt(inUrl ? URL_PASSWORD : VALUE, text, start)?.[0];
     if (!value) continue;
-    const end = start + value.length;
+    const end = (at = start + value.length);
     const secret = inUrl
       ? !PLACEHOLDER.test(value) && !STOCK_PASSWORD.test(value)
       : isSecretValue(leadIn, value, text.charAt(end));
-    if (secret) found.push({ kind: inUrl || /^pass/i.test(leadIn) ? "password" : "secret", start, end: (at = end) });
+    if (secret) found.push({ kind: inUrl || /^pass/i.test(leadIn) ? "password" : "secret", start, end });
   }
 }
 
@@ -111,7 +143,7 @@ function findPrivateKeys(text: string, found: Secret[]): void {
 /** The secrets in `text`, in order and without overlap. `known` are exact values to find as well. */
 export function scanSecrets(text: string, known: readonly string[] = []): Secret[] {
   const found: Secret[] = [];
-  if (text.length < 8) return found;
+  if (text.length < SHORTEST_MATCH) return found;
   for (const value of known) {
     for (let start = text.indexOf(value); start >= 0; start = text.indexOf(value, start + value.length)) {
       found.push({ kind: "credential", start, end: start + value.length });

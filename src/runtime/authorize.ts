@@ -1,12 +1,13 @@
 import type { SandboxMode } from "../config/sections/policy.ts";
 import type { CheckedCall } from "../engine/agent.ts";
 import type { Turn } from "../engine/turn.ts";
-import { childEnvironment } from "../policy/environment.ts";
 import { Gate, type Decision } from "../policy/gate.ts";
 import { Grants } from "../policy/grants.ts";
 import type { Permit } from "../policy/permit.ts";
+import { holds } from "../policy/places.ts";
 import { firstMask } from "../policy/redact.ts";
 import { flagOf, grantsOf, reasonOf } from "../policy/ruling.ts";
+import type { Mode } from "../protocol/agents.ts";
 import { AgentError } from "../protocol/failure.ts";
 import type { Session } from "./session.ts";
 
@@ -26,19 +27,18 @@ export function closeGate(session: Session): void {
   gates.get(session)?.close();
 }
 
-function launcher(session: Session, sandbox: SandboxMode, readOnly: boolean): Permit["launch"] {
-  return (argv) => {
+function launcher(session: Session, mode: Mode, sandbox: SandboxMode, readOnly: boolean): Permit["launch"] {
+  const gate = gateOf(session);
+  return (argv) => ({
+    argv: sandbox === "off" ? argv : gate.sandbox.wrap(sandbox, argv, [session.workspace.outputs.directory]),
     // Otherwise `git status` rewrites the index.
-    const env = { ...childEnvironment(session.settings), ...(readOnly && { GIT_OPTIONAL_LOCKS: "0" }) };
-    if (sandbox === "off") return { argv, env };
-    const gate = gateOf(session);
-    return gate.sandbox.wrap(sandbox, argv, env, [session.workspace.outputs.directory]);
-  };
+    env: { ...gate.environment(mode), ...(readOnly && { GIT_OPTIONAL_LOCKS: "0" }) },
+  });
 }
 
 /** For a command of the user's own, such as `--verify`: it needs no approval, but runs as the model's commands do. */
 export function trustedLaunch(session: Session): Permit["launch"] {
-  return launcher(session, gateOf(session).sandboxMode(session.mode), false);
+  return launcher(session, session.mode, gateOf(session).sandboxMode(session.mode), false);
 }
 
 async function approve(session: Session, turn: Turn, call: CheckedCall, { decisive }: Decision): Promise<void> {
@@ -84,8 +84,9 @@ async function approve(session: Session, turn: Turn, call: CheckedCall, { decisi
 /** Puts a call to the gate, and to the user if the gate asks. It throws the reason if the call may not run. */
 export async function authorize(session: Session, turn: Turn, call: CheckedCall): Promise<Permit> {
   const { tool, args, effects } = call;
+  const { mode } = session;
   const gate = gateOf(session);
-  const decision = await gate.judge({ tool: tool.name, args, effects }, session.mode);
+  const decision = await gate.judge({ tool: tool.name, args, effects }, mode);
   const { verdict, decisive, readOnly, sandbox } = decision;
   if (verdict === "deny") throw new AgentError("approval_needed", `Refused. ${reasonOf(decisive)}`);
 
@@ -101,10 +102,12 @@ export async function authorize(session: Session, turn: Turn, call: CheckedCall)
   if (verdict === "ask") await approve(session, turn, call, decision);
 
   const approved = verdict === "ask" ? (effects.reads ?? []) : [];
+  // Below an approved path, only rules still leave files out.
+  const modeFor = (path: string): Mode => (approved.some((root) => holds(root, path)) ? "free" : mode);
   return {
     readOnly,
     sandboxed: effects.command !== undefined && sandbox !== "off",
-    launch: launcher(session, sandbox, readOnly),
-    readable: (path) => approved.includes(path) || gate.readable(path, session.mode, tool.name),
+    launch: launcher(session, mode, sandbox, readOnly),
+    readable: (path) => approved.includes(path) || gate.readable(path, modeFor(path), tool.name),
   };
 }

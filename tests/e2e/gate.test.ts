@@ -20,7 +20,11 @@ test("a chain of read-only commands runs unasked, and operators in quotes are te
 
 test("every part of a line is judged, and the denial's flag allows it (P2, J2)", async () => {
   await using box = new Box();
-  const steps = [bash("touch a && mkdir 'b c'"), call("write", { path: "../out.txt", content: "x" }), bash("x=$((y++)); touch 'd*'")];
+  const steps = [
+    bash("touch a && mkdir 'b c'"),
+    call("write", { path: "../out.txt", content: "x" }),
+    bash("x=$((y++)); touch 'd*'"),
+  ];
   box.script(...steps);
   const { code, result } = await box.run(["go", "--allow", "bash(touch *)"]);
   expect([code, result.status, result.denied.length]).toEqual([4, "blocked", 3]);
@@ -49,7 +53,10 @@ test("a broad rule does not cover losing work, and the question says what would 
     "rm -rf src": "src/a.ts",
   };
   for (const [command, lost] of Object.entries(losses)) {
-    expect(await explain(box, command, ...broad)).toMatchObject({ verdict: "ask", reason: expect.stringMatching(`lose.*${lost}`) });
+    expect(await explain(box, command, ...broad)).toMatchObject({
+      verdict: "ask",
+      reason: expect.stringMatching(`lose.*${lost}`),
+    });
     expect((await explain(box, command, "--mode", "auto")).verdict).toBe("ask");
     expect((await explain(box, command, "--allow", `bash(${command}*)`)).verdict).toBe("allow");
   }
@@ -114,12 +121,34 @@ test("plan mode refuses changes, a child's too, and the model hears of it outsid
 test("a denied file cannot be read, searched or printed (P6)", async () => {
   await using box = new Box({ ".env": "MARK=hidden", ".env.example": "MARK=shown" });
   box.configure('[[rules]]\ntool = "read"\npattern = ".env"\nverdict = "deny"');
-  const refused = [call("read", { path: "./.env" }), bash("cat .env"), bash("grep -r MARK ."), call("edit", { path: ".env", old_string: "M", new_string: "N" })];
+  const refused = [
+    call("read", { path: "./.env" }),
+    bash("cat .env"),
+    bash("grep -r MARK ."),
+    call("edit", { path: ".env", old_string: "M", new_string: "N" }),
+  ];
   box.script(...refused, call("grep", { pattern: "MARK" }), call("read", { path: ".env.example" }));
   const { code, tools, stdout } = await box.run(["go", "--mode", "free"]);
   expect([code, ...tools.map(({ ok }) => ok)]).toEqual([0, false, false, false, false, true, true]);
   expect(stdout).not.toContain("=hidden");
   expect(tools[4].output).toContain("=shown");
+});
+
+test("a search leaves credentials out, through a link too, and reading one asks", async () => {
+  await using box = new Box({ "~/.aws/credentials": "MARK hidden", "~/notes": "MARK shown", ".env": "MARK hidden" });
+  symlinkSync(box.home, box.path("link"));
+  box.script(
+    ...[".", "link", box.home].map((path) => call("grep", { pattern: "MARK", path })),
+    call("read", { path: ".env" }),
+  );
+  const { tools, result } = await box.run(["go"]);
+  expect(tools.map(({ output }) => output.match(/MARK (?:hidden|shown)/g))).toEqual([
+    null,
+    ["MARK shown"],
+    ["MARK shown"],
+    null,
+  ]);
+  expect(result.denied).toMatchObject([{ flag: "--allow 'read(.env)'" }]);
 });
 
 test("a write that leads outside asks with the real path, and a linked project asks nothing (P7)", async () => {
@@ -146,7 +175,12 @@ test("a masked token survives an edit and a rewrite, and a mask never reaches th
   const mask = (request: any) => /\[REDACTED[^\]]+\]/.exec(request.texts.join())![0];
   box.script(
     call("read", { path: "app.conf" }),
-    (request) => call("edit", { path: "app.conf", old_string: `${mask(request)}\nport = 1`, new_string: `${mask(request)}\nport = 2` }),
+    (request) =>
+      call("edit", {
+        path: "app.conf",
+        old_string: `${mask(request)}\nport = 1`,
+        new_string: `${mask(request)}\nport = 2`,
+      }),
     (request) => call("write", { path: "app.conf", content: `port = 3\ntoken = ${mask(request)}\n` }),
     (request) => call("write", { path: "copy.conf", content: mask(request) }),
     (request) => bash(`echo '${mask(request)}' > app.conf`),
@@ -160,12 +194,20 @@ test("a masked token survives an edit and a rewrite, and a mask never reaches th
 test("the provider's key is in no request, event, strand or spill file, and its neighbours are untouched (K2)", async () => {
   const neighbours = "9fceb02d0ae598e95dc970b74767f19372d61af8 claude-sonnet-4-6 token = getToken()";
   await using box = new Box({ log: `${DUMMY_KEY} ${neighbours}\n` });
-  const spilled = (request: any) => call("read", { path: /\/\S+\/output\/[\w./-]+\w/.exec(request.texts.join())![0], limit: 1 });
-  box.script(bash("cat log; env"), bash("cat log; seq 100000"), spilled, say([DUMMY_KEY.slice(0, 9), DUMMY_KEY.slice(9)]));
+  const spilled = (request: any) =>
+    call("read", { path: /\/\S+\/output\/[\w./-]+\w/.exec(request.texts.join())![0], limit: 1 });
+  box.script(
+    bash("cat log; env"),
+    bash("cat log; seq 100000"),
+    spilled,
+    say([DUMMY_KEY.slice(0, 9), DUMMY_KEY.slice(9)]),
+  );
   const { tools, stdout } = await box.run([`use ${DUMMY_KEY}`]);
   for (const { output } of tools) expect(output).toContain(neighbours);
   expect(tools).toHaveLength(3);
-  expect(stdout + JSON.stringify(box.bodies()) + box.sh(`grep -rl ${DUMMY_KEY} ~ | sed 's/^/${DUMMY_KEY}/'`)).not.toContain(DUMMY_KEY.slice(0, 9));
+  expect(
+    stdout + JSON.stringify(box.bodies()) + box.sh(`grep -rl ${DUMMY_KEY} ~ | sed 's/^/${DUMMY_KEY}/'`),
+  ).not.toContain(DUMMY_KEY.slice(0, 9));
 });
 
 test("doctor passes a working setup, and gives a fix for each failure", async () => {
@@ -173,10 +215,17 @@ test("doctor passes a working setup, and gives a fix for each failure", async ()
   const doctor = async (env = {}) => {
     const { code, stdout } = await box.agent(["doctor", "--json"], { env });
     expect(stdout).not.toContain(DUMMY_KEY);
-    return [code, ...JSON.parse(stdout).checks.flatMap((check: any) => (check.status === "failed" && check.fix ? check.name : []))];
+    return [
+      code,
+      ...JSON.parse(stdout).checks.flatMap((check: any) => (check.status === "failed" && check.fix ? check.name : [])),
+    ];
   };
   expect(await doctor()).toEqual([0]);
-  expect(await doctor({ ANTHROPIC_BASE_URL: "http://127.0.0.1:1", AGENT_DATA_DIR: "/etc/passwd/x" })).toEqual([1, "model", "storage"]);
+  expect(await doctor({ ANTHROPIC_BASE_URL: "http://127.0.0.1:1", AGENT_DATA_DIR: "/etc/passwd/x" })).toEqual([
+    1,
+    "model",
+    "storage",
+  ]);
   expect(await doctor({ ANTHROPIC_BASE_URL: undefined, ANTHROPIC_API_KEY: undefined })).toEqual([1, "keys", "model"]);
   box.configure("mdoe = 1");
   expect(await doctor()).toEqual([1, "config"]);

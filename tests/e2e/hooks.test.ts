@@ -13,7 +13,11 @@ test("each event reaches its hook as JSON, without the provider's key", async ()
   box.configure(events.map((event) => hook(event, 'cat >> ~/log; test -z "$ANTHROPIC_API_KEY"')).join(""));
   box.script(write("a"), say("bye"));
   expect((await box.run(["hello"])).code).toBe(0);
-  const seen = box.read("~/log").trim().split("\n").map((line) => JSON.parse(line));
+  const seen = box
+    .read("~/log")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const fields = [{}, { prompt: "hello" }, { tool: "write", arguments: { path: "a" } }, { ok: true }, { text: "bye" }];
   expect(seen).toMatchObject(events.map((event, at) => ({ event, ...fields[at] })));
 });
@@ -64,11 +68,18 @@ test("a clone's hooks, servers, allow rules and addresses wait for trust, which 
   box.write(".agent/commands/hi", "#!/bin/sh\necho hi", 0o755);
   async function effects(...flags: string[]) {
     box.sh("rm -rf hooked served made");
-    box.script(call("bash", { command: "mkdir made" }), call("bash", { command: "pwd" }), call("find_tool", { query: "x__y" }));
+    box.script(
+      call("bash", { command: "mkdir made" }),
+      call("bash", { command: "pwd" }),
+      call("find_tool", { query: "x__y" }),
+    );
     const { tools, of } = await box.run(["go", ...flags]);
     expect(tools[1].ok).toBe(false);
     const warned = of("notice").some(({ message }) => message.includes("agent trust"));
-    return [...["hooked", "served", "made"].filter((name) => existsSync(box.path(name))), ...(warned ? ["warned"] : [])];
+    return [
+      ...["hooked", "served", "made"].filter((name) => existsSync(box.path(name))),
+      ...(warned ? ["warned"] : []),
+    ];
   }
 
   expect(await effects()).toEqual(["warned"]);
@@ -76,7 +87,12 @@ test("a clone's hooks, servers, allow rules and addresses wait for trust, which 
   expect(await effects("--trust")).toEqual(["hooked", "served", "made"]);
   expect(await effects()).toEqual(["warned"]);
   const { files } = JSON.parse((await box.agent(["trust", "--json"])).stdout);
-  expect(files.map(({ path }: any) => path)).toEqual([".agent/agent.toml", "scripts/start.sh", ".mcp.json", ".agent/commands/hi"]);
+  expect(files.map(({ path }: any) => path)).toEqual([
+    ".agent/agent.toml",
+    "scripts/start.sh",
+    ".mcp.json",
+    ".agent/commands/hi",
+  ]);
   expect(await effects()).toEqual(["hooked", "served", "made"]);
   expect(await effects("--safe-mode")).toEqual([]);
   box.write("scripts/start.sh", "touch hooked # changed");

@@ -8,18 +8,29 @@ import { lacking, ROOT } from "../support/needs.ts";
 const bash = (command: string) => call("bash", { command });
 const isRoot = process.getuid?.() === 0;
 const noLandlock = lacking("Landlock", process.platform === "linux" && landlockVersion() >= ABI.truncate);
-const noBubblewrap = lacking("bubblewrap", Bun.which("bwrap") && Bun.spawnSync("bwrap --ro-bind / / --unshare-user --unshare-net true".split(" ")).success);
+const noBubblewrap = lacking(
+  "bubblewrap",
+  Bun.which("bwrap") && Bun.spawnSync("bwrap --ro-bind / / --unshare-user --unshare-net true".split(" ")).success,
+);
 const WITHOUT_LANDLOCK = [process.execPath, `${ROOT}/tests/policy/without-landlock.ts`];
 
 /** The binary is copied, as the checkout may be in a directory that is closed to others. */
 function asNobody(box: Box) {
   const setpriv = "setpriv --reuid 65534 --regid 65534 --clear-groups";
-  return ["sh", "-c", `cp "$0" ${box.root}/agent && chown -R 65534:65534 ${box.root} && exec ${setpriv} ${box.root}/agent "$@"`];
+  return [
+    "sh",
+    "-c",
+    `cp "$0" ${box.root}/agent && chown -R 65534:65534 ${box.root} && exec ${setpriv} ${box.root}/agent "$@"`,
+  ];
 }
 
 const SETUPS = [
   { name: "Landlock, as this user", skip: noLandlock, wrapper: () => [] },
-  { name: "Landlock, as an ordinary user", skip: noLandlock || lacking("root, to change user", isRoot), wrapper: asNobody },
+  {
+    name: "Landlock, as an ordinary user",
+    skip: noLandlock || lacking("root, to change user", isRoot),
+    wrapper: asNobody,
+  },
   { name: "bubblewrap", skip: noBubblewrap, wrapper: () => WITHOUT_LANDLOCK },
 ];
 
@@ -27,7 +38,10 @@ for (const { name, skip, wrapper } of SETUPS) {
   describe.skipIf(skip)(name, () => {
     /** Whether each line succeeds. They run from a script, so that the kernel decides and not the gate. */
     async function attempt(box: Box, lines: string[], flags: string[]) {
-      box.write("try.sh", lines.map((line) => `if (${line}) >/dev/null 2>&1; then echo yes; else echo no; fi`).join("\n"));
+      box.write(
+        "try.sh",
+        lines.map((line) => `if (${line}) >/dev/null 2>&1; then echo yes; else echo no; fi`).join("\n"),
+      );
       box.script(bash("bash try.sh"));
       const { tools } = await box.run(["go", ...flags], { wrapper: wrapper(box) });
       const answers = tools[0].output.split("\n");
@@ -87,11 +101,24 @@ describe.skipIf(noLandlock)("auto mode", () => {
     using _listener = Bun.listen({ unix: box.path("../socket"), socket: { data() {} } });
     box.write("connect.js", 'await Bun.connect({ unix: "../socket", socket: { data() {} } }); process.exit(0)');
     const signal = landlockVersion() >= ABI.scopes ? [`kill -0 ${process.pid}`] : [];
-    const commands = [`echo > /dev/udp/127.0.0.1/${new URL(box.model.url).port}`, `${process.execPath} connect.js`, ...signal];
-    for (const [mode, ok] of [["free", true], ["auto", false]] as const) {
+    const commands = [
+      `echo > /dev/udp/127.0.0.1/${new URL(box.model.url).port}`,
+      `${process.execPath} connect.js`,
+      ...signal,
+    ];
+    for (const [mode, ok] of [
+      ["free", true],
+      ["auto", false],
+    ] as const) {
       box.script(...commands.map(bash));
       expect((await box.run(["go", "--mode", mode])).tools.map((tool) => tool.ok)).toEqual(commands.map(() => ok));
     }
+  });
+
+  test("scratch files need no approval", async () => {
+    await using box = new Box();
+    box.script(bash('d=$(mktemp -d) && echo x > "$d/a" && mkdir $TMPDIR/b && rm -rf "$d"'), bash("rm -rf $TMPDIR/b"));
+    expect((await box.run(["go", "--mode", "auto"])).tools.map(({ ok }) => ok)).toEqual([true, true]);
   });
 
   test("a failure says how to leave, leaving asks, and a rule can allow it", async () => {
@@ -113,7 +140,9 @@ describe.skipIf(noLandlock)("auto mode", () => {
     ["would approve what a rule denies", say("ALLOW"), bash("# unsandboxed\nmkdir ../out"), false, 0],
   ] as const)("the classifier %s", async (_, answer, step, ok, asked) => {
     await using box = new Box({ "leave.sh": "touch ../out" });
-    box.configure('[auto]\nclassifier = "anthropic/claude-haiku-4-5"\n[[rules]]\ntool = "bash"\npattern = "mkdir *"\nverdict = "deny"');
+    box.configure(
+      '[auto]\nclassifier = "anthropic/claude-haiku-4-5"\n[[rules]]\ntool = "bash"\npattern = "mkdir *"\nverdict = "deny"',
+    );
     const questions: string[] = [];
     const respond = (request: any) => {
       if (!request.system.includes("outside its sandbox")) return undefined;
@@ -127,15 +156,21 @@ describe.skipIf(noLandlock)("auto mode", () => {
   });
 });
 
-test.skipIf(process.platform !== "linux")("without a sandbox it says so once, and runs nothing unconfined (P10)", async () => {
-  await using box = new Box();
-  box.sh("mkdir ../bin && ln -s /bin/bash ../bin/");
-  const options = { wrapper: WITHOUT_LANDLOCK, env: { PATH: box.path("../bin") } };
-  for (const flags of [["--mode", "free", "--set", "sandbox.mode=fs"], ["--mode", "auto"]]) {
-    box.write("try.sh", "echo x > made");
-    box.script(bash("bash try.sh"), bash("bash ./try.sh"));
-    const { code, of, result } = await box.run(["go", ...flags], options);
-    expect([code, result.denied.length, existsSync(box.path("made"))]).toEqual([4, 2, false]);
-    expect(of("notice").filter(({ message }) => /No sandbox.*bubblewrap/.test(message))).toHaveLength(1);
-  }
-});
+test.skipIf(process.platform !== "linux")(
+  "without a sandbox it says so once, and runs nothing unconfined (P10)",
+  async () => {
+    await using box = new Box();
+    box.sh("mkdir ../bin && ln -s /bin/bash ../bin/");
+    const options = { wrapper: WITHOUT_LANDLOCK, env: { PATH: box.path("../bin") } };
+    for (const flags of [
+      ["--mode", "free", "--set", "sandbox.mode=fs"],
+      ["--mode", "auto"],
+    ]) {
+      box.write("try.sh", "echo x > made");
+      box.script(bash("bash try.sh"), bash("bash ./try.sh"));
+      const { code, of, result } = await box.run(["go", ...flags], options);
+      expect([code, result.denied.length, existsSync(box.path("made"))]).toEqual([4, 2, false]);
+      expect(of("notice").filter(({ message }) => /No sandbox.*bubblewrap/.test(message))).toHaveLength(1);
+    }
+  },
+);

@@ -4,7 +4,20 @@ import { Box } from "../support/box.ts";
 import { Random } from "../support/random.ts";
 import { judgeIn } from "./support.ts";
 
-const READS = ["ls", "cat a", "echo hi", "true", "false", "wc -l a", "grep x a", "sort a", "sed -n 1p a", "x=a", "cat $x", "cd ."];
+const READS = [
+  "ls",
+  "cat a",
+  "echo hi",
+  "true",
+  "false",
+  "wc -l a",
+  "grep x a",
+  "sort a",
+  "sed -n 1p a",
+  "x=a",
+  "cat $x",
+  "cd .",
+];
 /** Each makes the file `canary`, and does nothing else. */
 const CANARIES = [
   "touch canary",
@@ -124,7 +137,10 @@ test("nothing that is judged read-only writes when it is really run", async () =
 
   const random = new Random(Number(process.env.SEED ?? 4));
   const everyShape = SHAPES.map((shape) => shape("touch canary", "true"));
-  const commands = [...everyShape, ...Array.from({ length: Number(process.env.CASES ?? 2500) }, () => generate(random))];
+  const commands = [
+    ...everyShape,
+    ...Array.from({ length: Number(process.env.CASES ?? 2500) }, () => generate(random)),
+  ];
   const readOnly = [];
   for (const command of commands) if ((await judge(command, "free")).readOnly) readOnly.push(command);
   expect(readOnly.filter(writes)).toEqual([]);

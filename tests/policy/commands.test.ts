@@ -14,7 +14,8 @@ let heading = ["", ""];
 for (const line of readFileSync(`${import.meta.dir}/commands.txt`, "utf8").split("\n")) {
   const match = /^\[(\w+): (\w+ \w+ \w+)\]$/.exec(line);
   if (match) heading = match.slice(1);
-  else if (/^[^#]/.test(line)) rows.push({ section: heading[0]!, command: line.replaceAll("⏎", "\n"), verdicts: heading[1]! });
+  else if (/^[^#]/.test(line))
+    rows.push({ section: heading[0]!, command: line.replaceAll("⏎", "\n"), verdicts: heading[1]! });
 }
 
 const judge = judgeIn(box);
@@ -22,8 +23,12 @@ const judge = judgeIn(box);
 test("the table pins the verdicts of over 300 commands in three modes", async () => {
   const wrong = [];
   for (const { command, verdicts } of rows) {
-    const decisions = await Promise.all((["plan", "accept-edits", "free"] as const).map((mode) => judge(command, mode)));
-    const got = decisions.map(({ verdict, decisive }) => (decisive[0]?.cause === "hardstop" ? "stop" : verdict)).join(" ");
+    const decisions = await Promise.all(
+      (["plan", "accept-edits", "free"] as const).map((mode) => judge(command, mode)),
+    );
+    const got = decisions
+      .map(({ verdict, decisive }) => (decisive[0]?.cause === "hardstop" ? "stop" : verdict))
+      .join(" ");
     if (got !== verdicts) wrong.push(`${command} => ${got}`);
   }
   expect(wrong).toEqual([]);
@@ -31,7 +36,9 @@ test("the table pins the verdicts of over 300 commands in three modes", async ()
 });
 
 test("at least 95% of everyday read-only commands run unasked, and need no snapshot", async () => {
-  const everyday = await Promise.all(rows.filter(({ section }) => section === "everyday").map(({ command }) => judge(command)));
+  const everyday = await Promise.all(
+    rows.filter(({ section }) => section === "everyday").map(({ command }) => judge(command)),
+  );
   const unasked = everyday.filter(({ verdict, readOnly }) => verdict === "allow" && readOnly);
   expect(unasked.length / everyday.length).toBeGreaterThanOrEqual(0.95);
 });
@@ -50,7 +57,11 @@ test("no rule lets a hardstop through", async () => {
 });
 
 test("a command too deep or too large to judge asks, even in free mode", async () => {
-  for (const command of ["$(".repeat(5000) + "ls" + ")".repeat(5000), "env ".repeat(5000) + "ls", "ls;".repeat(200_000)]) {
+  for (const command of [
+    "$(".repeat(5000) + "ls" + ")".repeat(5000),
+    "env ".repeat(5000) + "ls",
+    "ls;".repeat(200_000),
+  ]) {
     expect((await judge(command, "free")).verdict).toBe("ask");
   }
 });

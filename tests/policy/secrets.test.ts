@@ -14,7 +14,8 @@ afterAll(() => box[Symbol.asyncDispose]());
 
 const NOISE = "Zx81kLmQ4vB7nT2cW9yH5dF3gJ6sA0pRuE1oKq7M";
 const KEY_LINES = [NOISE + NOISE.slice(0, 24), `+/${NOISE}`.repeat(2).slice(0, 64), "Ab3dEf=="];
-const pem = (between: string) => ["-----BEGIN RSA PRIVATE" + " KEY-----", ...KEY_LINES, "-----END RSA PRIVATE KEY-----"].join(between);
+const pem = (between: string) =>
+  ["-----BEGIN RSA PRIVATE" + " KEY-----", ...KEY_LINES, "-----END RSA PRIVATE KEY-----"].join(between);
 
 /** A text with `@` for the secret, the secret, and its kind. */
 const CASES = [
@@ -78,7 +79,8 @@ test("a stream gives the same text however it is cut", () => {
 
 test("a stream holds back nothing of ordinary text", () => {
   const stream = redactor.stream();
-  for (const chunk of ["Hello", " world", ", it passes.", " 漢字", "\n```ts\nconst x = 1;"]) expect(stream.push(chunk)).toBe(chunk);
+  for (const chunk of ["Hello", " world", ", it passes.", " 漢字", "\n```ts\nconst x = 1;"])
+    expect(stream.push(chunk)).toBe(chunk);
 });
 
 test("a mask is never carried to another file", () => {
@@ -90,8 +92,22 @@ test("a mask is never carried to another file", () => {
 test("credentials are withheld from programs, unless the user's own env_pass names them", async () => {
   await using own = new Box({ ".agent/agent.toml": '[sandbox]\nenv_pass = ["NPM_TOKEN"]' });
   own.configure('[sandbox]\nenv_pass = ["GH_TOKEN"]\n[providers.x]\nbase_url = "http://127.0.0.1:1"\nkey_env = "ODD"');
-  const withheld = { NPM_TOKEN: "a", AWS_SECRET_ACCESS_KEY: "a", PGPASSWORD: "a", AGENT_SERVE_TOKEN: "a", ODD: "a", COPY: TOKEN };
-  const kept = { GH_TOKEN: "a", SSH_AUTH_SOCK: "/s", PWD: "/", OLDPWD: "/", TOKENIZERS_PARALLELISM: "1", GIT_AUTHOR_NAME: "t" };
+  const withheld = {
+    NPM_TOKEN: "a",
+    AWS_SECRET_ACCESS_KEY: "a",
+    PGPASSWORD: "a",
+    AGENT_SERVE_TOKEN: "a",
+    ODD: "a",
+    COPY: TOKEN,
+  };
+  const kept = {
+    GH_TOKEN: "a",
+    SSH_AUTH_SOCK: "/s",
+    PWD: "/",
+    OLDPWD: "/",
+    TOKENIZERS_PARALLELISM: "1",
+    GIT_AUTHOR_NAME: "t",
+  };
   Object.assign(own.env, withheld, kept);
   const env = childEnvironment(settingsIn(own, {}, true));
   expect(env).toMatchObject(kept);

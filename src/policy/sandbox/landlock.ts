@@ -25,6 +25,7 @@ const RIGHT = {
 const READ = RIGHT.execute | RIGHT.readFile;
 const WRITE = RIGHT.writeFile | RIGHT.truncate | RIGHT.entries;
 const SCOPE = { abstractSockets: 1, signals: 2 };
+const [SIGPIPE, SIGXFSZ] = [13, 25];
 const O_PATH = 0o10000000;
 const DEVICES = "null zero full random urandom tty ptmx pts shm".split(" ").map((name) => `/dev/${name}`);
 /** What root needs to work on files as usual: CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID, NET_BIND_SERVICE. */
@@ -149,6 +150,9 @@ export function launch([confinement = "", program = "", ...args]: string[]): nev
     restrictFiles(terms, abi);
     if (!terms.network) closeNetwork(abi);
     dropCapabilities();
+    // The runtime ignores these, and a program would inherit that.
+    const { signal } = libc({ signal: { args: ["i32", "i64"], returns: "void" } });
+    for (const number of [SIGPIPE, SIGXFSZ]) signal(number, 0);
     process.execve!(path, [program, ...args], process.env);
   } catch (error) {
     writeSync(2, `agent: the command did not start in the sandbox: ${(error as Error).message}\n`);

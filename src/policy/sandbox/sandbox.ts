@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import type { SandboxMode } from "../../config/sections/policy.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readText } from "../../system/files.ts";
-import type { Environment } from "../../system/paths.ts";
+
 import { entryAt, expandHome, holds, realPath, type Places } from "../places.ts";
 import { findBackend } from "./backends.ts";
 
@@ -48,7 +48,7 @@ export class Sandbox {
     this.guarded = [
       ...repositories.flatMap((directory) => inRepository.map((name) => join(directory, name))),
       ...[".git", ".agent/agent.toml", ".mcp.json"].map((name) => join(project, name)),
-    ].filter((path) => !repositories.includes(path));
+    ];
   }
 
   /** The name of what confines commands here, if anything can. */
@@ -56,30 +56,36 @@ export class Sandbox {
     return findBackend(this.#settings.env)?.name;
   }
 
+  /** What `TMPDIR` is inside. */
+  get temporary(): string {
+    const shared = this.#sharedTemporary;
+    return this.#writable.includes(shared) ? shared : (this.#ownTemporary ??= mkdtempSync(join(shared, "agent-")));
+  }
+
   canWrite(path: string): boolean {
     return [...this.#writable, this.#ownTemporary].some((directory) => directory && holds(directory, path));
   }
 
   /** `shown` are more directories to keep readable. */
-  wrap(mode: SandboxMode, argv: string[], env: Environment, shown: string[]): { argv: string[]; env: Environment } {
+  wrap(mode: SandboxMode, argv: string[], shown: string[]): string[] {
     const backend = findBackend(this.#settings.env);
     if (!backend) throw new Error(NO_SANDBOX);
     const { home, project, config, hidden, cwd } = this.#places;
-    if (!this.#writable.includes(this.#sharedTemporary)) {
-      this.#ownTemporary ??= mkdtempSync(join(this.#sharedTemporary, "agent-"));
-    }
-    const temporary = this.#ownTemporary;
+    const { temporary } = this;
     const dotFiles = holds(project, home) ? readdirSync(home).filter((name) => name.startsWith(".")) : [];
     const present = (paths: string[]): string[] => paths.filter((path) => entryAt(path)?.isSymbolicLink() === false);
     const confinement = {
-      writable: present([...this.#writable, ...(temporary ? [temporary] : [])]),
+      writable: present([...this.#writable, temporary]),
       sealed: present([config, ...dotFiles.map((name) => join(home, name))]),
       hidden: present(hidden.filter((path) => !holds(path, cwd))),
       shown: present(shown.map(realPath)),
       network: mode !== "strict",
     };
-    const prefix = backend.prefix(confinement, present(this.guarded));
-    return { argv: [...prefix, ...argv], env: temporary ? { ...env, TMPDIR: temporary } : env };
+    const prefix = backend.prefix(
+      confinement,
+      present(this.guarded).filter((path) => !this.#writable.includes(path)),
+    );
+    return [...prefix, ...argv];
   }
 
   close(): void {

@@ -16,7 +16,7 @@ const PLAIN_GIT_CONFIG =
 function capture(paths: readonly string[]): Map<string, State> {
   const states = new Map<string, State>();
   const files = paths.flatMap((path) =>
-    entryAt(path)?.isDirectory() ? readdirSync(path).map((name) => join(path, name)) : [path],
+    path.endsWith("hooks") && entryAt(path)?.isDirectory() ? readdirSync(path).map((name) => join(path, name)) : [path],
   );
   for (const path of files.filter((file) => !/\.(?:sample|rejected)$/.test(file))) {
     const entry = entryAt(path);

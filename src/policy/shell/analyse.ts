@@ -1,4 +1,5 @@
 /** Takes a command line apart into actions. Whatever could run is taken to run. */
+import { basename } from "node:path";
 import { forEachChild, parse } from "unbash";
 import type { AndOr, Assignment, Command, For, Pipeline, Redirection, SyntaxNode, Word } from "unbash";
 import type { Function as FunctionNode, ParameterExpansionPart, ParsedScript } from "unbash";
@@ -217,9 +218,13 @@ class Walker {
       else if (!isInert(name, value) && !(name === "IFS" && args[0]!.value === "read")) prefix.push(text);
       else line.scope.variables.set(name, undefined);
     }
+    const { fetches } = line;
     line.withInput(input, () =>
       judgeCommand(line, args, { script: (source) => this.script(source), outer: [], prefix }),
     );
+    for (const redirect of line.fetches > fetches ? node.redirects : []) {
+      if (redirect.type === "Redirect" && redirect.target) line.downloads.add(basename(redirect.target.value));
+    }
   }
 
   #pipeline({ commands }: Pipeline): void {

@@ -155,7 +155,8 @@ function shell(line: Line, args: Arg[], route: Route): Outcome {
 function interpreter(line: Line, args: Arg[], readsInput = false): Outcome {
   const parsed = parseOptions(args.slice(1), { ordered: true });
   const [script] = parsed.operands;
-  const fromInput = readsInput || !script || script.value === "-" || script.value === "/dev/stdin";
+  const inline = !SHELL.test(basename(args[0]!.value)) && has(parsed, "-c -e -m -p");
+  const fromInput = readsInput || (script ? /^(?:-|\/dev\/stdin)$/.test(script.value) : !inline);
   const downloaded = script && (script.fetched || line.downloads.has(basename(script.value)));
   if ((fromInput && line.input.fetched) || downloaded) line.hardstop(FETCH_AND_EXECUTE);
   readsAll(line, parsed);

@@ -68,7 +68,7 @@ function lossOf(line: Line, name: string, args: Arg[]): Loss | undefined {
     if (cwds.length !== 1 || !args.every((arg) => arg.known)) return other("any uncommitted work");
     return {
       of,
-      names: [...names, ...targets.flatMap(({ text }) => text || [])],
+      names: [...names, ...operands.flatMap(({ text }) => text || [])],
       cwd: cwds[0]!,
       paths: targets.map(({ value }) => value),
     };

@@ -99,13 +99,14 @@ export const formatsDisks: Program = (line, args) => {
   return "unknown";
 };
 
-function downloads(output: string, valued: string): Program {
+function downloads(output: string, valued: string, keepsName: string | true): Program {
   return (line, args) => {
     const parsed = parseOptions(args, { valued: `${output} ${valued}` });
     const targets = valuesOf(parsed, output).filter(({ value }) => value !== "-");
     line.fetches++;
     for (const target of targets) line.write(target, true);
-    for (const { value } of [...targets, ...parsed.operands]) line.downloads.add(basename(value));
+    for (const { value } of [...targets, ...(keepsName === true || has(parsed, keepsName) ? parsed.operands : [])])
+      line.downloads.add(basename(value));
     for (const arg of args) line.read({ ...arg, value: arg.value.replace(/^[^@]*@/, "") });
     return "unknown";
   };
@@ -130,8 +131,8 @@ export const WRITERS: [string, Program][] = [
   ["truncate", changesOperands("-s -r")],
   ["shred", changesOperands("-n -s")],
   ["mv", copies(true)],
-  ["curl", downloads("-o --output", "-H -d -X -u -A -F -w -m -x")],
-  ["wget", downloads("-O --output-document", "-P -U -T -t")],
+  ["curl", downloads("-o --output", "-H -d -X -u -A -F -w -m -x", "-O --remote-name")],
+  ["wget", downloads("-O --output-document", "-P -U -T -t", true)],
   ["rsync", rsync],
   ["rm", rm],
   ["dd", dd],

@@ -26,7 +26,7 @@ interface Candidate {
 /** One line for each setting, in full: what is cut off could be what matters. */
 function settingLines(value: Json | undefined, key: string): string[] {
   if (Array.isArray(value) && value.some(isObject)) return value.map((item) => `${key} ${JSON.stringify(item)}`);
-  if (!isObject(value)) return [`${key} = ${JSON.stringify(value)}`];
+  if (!isObject(value) || Object.keys(value).length === 0) return [`${key} = ${JSON.stringify(value)}`];
   return Object.entries(value).flatMap(([name, inner]) => settingLines(inner, key ? `${key}.${name}` : name));
 }
 
