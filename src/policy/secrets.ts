@@ -46,7 +46,7 @@ const URL_PASSWORD = /[\w.~%!*+=^-]{6,200}(?=@[\w[])/y;
 const PLACEHOLDER = /example|xxxx|\*\*\*|\.\.\.|your[_-]|change_?-?me|placeholder|redacted|^%|^[.~]?\/[a-z]+\//i;
 const STOCK_PASSWORD = /^(?:[a-z_-]*(?:pass|secret|pwd|token)[a-z_-]*|[A-Z_]+|[a-z]{1,10})$/;
 
-const KEY_BEGINS = "PRIVATE KEY";
+export const KEY_BEGINS = "PRIVATE KEY";
 const KEY_HEADER = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 /** One line of a key, after whatever numbers, quotes or escapes the line. */
 const KEY_LINE = /(?:\\[nr]|[^-]|-(?!----)){0,120}?(?<!\\)([A-Za-z\d+/]{40,}={0,2})/y;
