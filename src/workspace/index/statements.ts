@@ -72,7 +72,7 @@ export class Statements {
     const { text, closers } = this;
     const { layout, unfinished, preprocessor } = this.#language;
     let start = from;
-    while (start < limit && text.charCodeAt(start) <= SPACE) start++;
+    while (start < limit && (text.charCodeAt(start) <= SPACE || text.charCodeAt(start) === BACKSLASH)) start++;
     if (start >= limit) return undefined;
     const brackets: number[] = [];
     let [raw, copied, end] = ["", start, start];

@@ -111,6 +111,9 @@ int first(int a) { @@ function first
 int first(void) {
 #endif
 }
+/* a long
+   comment */
+#pragma ${"long ".repeat(200)}
 typedef struct { int a; } point_t; @@ type point_t
 typedef int (*callback)(int); @@ type callback
 static const char *names[] = { "int quoted() {" }; @@ variable names
