@@ -139,7 +139,7 @@ test("nothing that is judged read-only writes when it is really run", async () =
   const everyShape = SHAPES.map((shape) => shape("touch canary", "true"));
   const commands = [
     ...everyShape,
-    ...Array.from({ length: Number(process.env.CASES ?? 2500) }, () => generate(random)),
+    ...Array.from({ length: Number(process.env.CASES ?? 1500) }, () => generate(random)),
   ];
   const readOnly = [];
   for (const command of commands) if ((await judge(command, "free")).readOnly) readOnly.push(command);

@@ -7,6 +7,7 @@ import { configSchema } from "../../config/schema.ts";
 import type { Settings } from "../../config/settings.ts";
 import { digest } from "../../config/trust.ts";
 import { findCommands } from "../../context/commands.ts";
+import { obeyedFiles } from "../../links/outside/program.ts";
 import { hooksIn, scriptsOf } from "../../policy/hooks.ts";
 import { entryAt, realPath } from "../../policy/places.ts";
 import { Redactor } from "../../policy/redact.ts";
@@ -54,6 +55,9 @@ function candidates(settings: Settings): Map<string, Candidate> {
     for (const path of scriptsOf(settings, hook)) add(path, () => [`runs as a ${hook.event} hook`]);
   }
   for (const directory of [root, cwd]) add(join(directory, ".mcp.json"), (text) => [text.replace(/\s+/g, " ").trim()]);
+  for (const path of root === settings.dirs.home ? [] : obeyedFiles(settings)) {
+    add(path, () => ["is obeyed by an outside agent, if you start one, and can run programs"]);
+  }
   for (const command of findCommands(settings).items) {
     if (command.source === "project" && !("body" in command)) add(command.path, () => [`runs as /${command.name}`]);
   }
