@@ -78,6 +78,15 @@ test.each([
   expect((await ask(box, [call("impact_estimate", { path })]))[0]).toEndWith(`Direct:\n  ${user}`);
 });
 
+test("a qualified name chooses its owner's definition, a destructor's too", async () => {
+  await using box = new Box({ "a.cc": "void A::run() {}\nvoid B::run() {}\nB::~B() {}\n" });
+  const answers = await ask(
+    box,
+    ["B::run()", "B::~B"].map((name) => call("symbol_context", { name })),
+  );
+  expect(answers.map((answer) => answer.split("\n")[0])).toEqual(["a.cc:2 method B.run", "a.cc:3 method B.~B"]);
+});
+
 test("the index follows changes, stays outside the project and survives damage", async () => {
   await using box = new Box(PROJECT);
   const where = (name: string) => call("symbol_context", { name });

@@ -48,7 +48,7 @@ export class View {
     return this.#definers.getOrInsertComputed(name, () => {
       const [defined, mentioned] = [
         termOf(ROLE.defines, name),
-        termOf(ROLE.mentions, /[\w$\x80-\uffff]*/.exec(name)![0]),
+        termOf(ROLE.mentions, /[\w$\x80-\uffff]+/.exec(name)?.[0] ?? name),
       ];
       return this.sources(({ filter }) => mayHold(filter, defined) && mayHold(filter, mentioned)).map(
         ({ path }) => path,
