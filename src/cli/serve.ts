@@ -1,22 +1,14 @@
 import type { SettingsRequest } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { localServers, type LocalServer } from "../serve/local-servers.ts";
+import { restartTuned } from "../serve/tuning.ts";
 import { print, printJson, table, warn } from "../system/output.ts";
-import type { Environment } from "../system/paths.ts";
-import { selfCommand } from "../system/version.ts";
 import { flagValue, type Invocation } from "./command.ts";
 import { overridesOf, sessionReference } from "./settings.ts";
 import { Shutdown } from "./shutdown.ts";
 
 const STOP_POLL_MS = 50;
 const STOP_WAIT_MS = 120_000;
-
-/** Bun queues requests past the 256th unless it starts with this variable, and each streaming session has one open. */
-function liftRequestLimit(env: Environment): void {
-  if (env.BUN_CONFIG_MAX_HTTP_REQUESTS || process.platform === "win32") return;
-  const argv = [...selfCommand(), ...process.argv.slice(2)];
-  process.execve!(process.execPath, argv, { ...env, BUN_CONFIG_MAX_HTTP_REQUESTS: "65535" });
-}
 
 export async function serve(invocation: Invocation): Promise<number | void> {
   const { cwd, env, flags } = invocation;
@@ -26,8 +18,8 @@ export async function serve(invocation: Invocation): Promise<number | void> {
   const misplaced = (stdio ? ["port", "host"] : ["hosted", "continue", "session"]).find((name) => flags.has(name));
   if (misplaced) throw new AgentError("usage", `--${misplaced} ${stdio ? "does not go with" : "needs"} --stdio.`);
   if (!stdio) {
-    liftRequestLimit(env);
-    return (await import("../serve/http-server.ts")).serveHttp(request);
+    const untuned = restartTuned(env);
+    return (await import("../serve/http-server.ts")).serveHttp({ ...request, env: untuned });
   }
 
   const shutdown = new Shutdown();
