@@ -29,10 +29,11 @@ function moduleName(path: string): string {
 
 const lastPart = (name: string): string => name.slice(name.lastIndexOf("/") + 1);
 
+/** Kept for as long as the project has the same files. */
+const catalogs = new WeakMap<readonly string[], Map<string, Module[]>>();
+
 export class Imports {
   readonly #view: View;
-  /** By the last part of their module's name. */
-  readonly #named = new Map<string, Module[]>();
   readonly #resolved = new Map<Source, Set<string>>();
 
   constructor(view: View) {
@@ -40,11 +41,12 @@ export class Imports {
   }
 
   #modulesEnding(part: string): Module[] {
-    return this.#named.getOrInsertComputed(part, () => {
-      const longest = part.split("_").reduce((best, piece) => (piece.length > best.length ? piece : best));
-      const files = this.#view.sources(({ path }) => path.includes(longest) && lastPart(moduleName(path)) === part);
-      return files.map(({ path }) => ({ path, name: moduleName(path) }));
+    const view = this.#view;
+    const byLastPart = catalogs.getOrInsertComputed(view.layout, (paths) => {
+      const modules = paths.filter(languageOf).map((path) => ({ path, name: moduleName(path) }));
+      return Map.groupBy(modules, ({ name }) => lastPart(name));
     });
+    return byLastPart.get(part) ?? [];
   }
 
   /** The files that one import stands for; none if it is from outside the project. */
@@ -69,7 +71,9 @@ export class Imports {
       const rank = ({ path, name }: Module): number =>
         isGo(origin) ? name.length : closeness(path, origin) * 1000 - name.length;
       const found = this.#modulesEnding(lastPart(wanted))
-        .filter(({ path, name }) => related(languageOf(path), language) && matches(name, wanted))
+        .filter(
+          ({ path, name }) => matches(name, wanted) && related(languageOf(path), language) && this.#view.has(path),
+        )
         .sort((a, b) => rank(b) - rank(a));
       if (found.length > 0) return found.filter(({ name }) => name === found[0]!.name).map(({ path }) => path);
       parts.pop();

@@ -28,6 +28,16 @@ export class View {
     return this.#snapshot.sources;
   }
 
+  /** Every file's path, just as unchecked. It is the same array until a file comes or goes. */
+  get layout(): readonly string[] {
+    return this.#snapshot.paths;
+  }
+
+  /** Whether this is a source file that may be shown. */
+  has(path: string): boolean {
+    return this.#snapshot.byPath.has(path) && this.#readable(path);
+  }
+
   /** Files of any kind. */
   paths(wanted: (path: string) => boolean): string[] {
     return this.#snapshot.paths.filter((path) => wanted(path) && this.#readable(path));
@@ -57,8 +67,7 @@ export class View {
   }
 
   open(path: string): Source | undefined {
-    const allowed = (): boolean => this.#snapshot.byPath.has(path) && this.#readable(path);
-    return this.#opened.getOrInsertComputed(path, () => (allowed() ? Source.read(this.root, path) : undefined));
+    return this.#opened.getOrInsertComputed(path, () => (this.has(path) ? Source.read(this.root, path) : undefined));
   }
 
   /** Opens files in order until an answer would take too long. `unread` says how many were left. */
