@@ -188,8 +188,8 @@ export interface ReviewReport {
   agentsUsed: string[];
   summaries: { reviewer: string; summary: string }[];
   cisaSecureByDesign?: Record<CisaDimension, "pass" | "warn" | "fail" | "not_assessed">;
-  /** Findings that the baseline hides, and how many of those still block. */
-  baseline?: { known: number; blocking: number };
+  /** The fingerprints that the baseline hides, and how many of those still block. */
+  baseline?: { known: string[]; blocking: number };
   /** From the judge. It decides nothing. */
   advice?: string;
   notes: string[];

@@ -1,6 +1,23 @@
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 
-export function review(_session: Session): Feature {
-  return {};
+export function review(session: Session): Feature {
+  if (session.parent) return {};
+  const load = () => import("../review/turns.ts");
+  const feature: Feature = {
+    handlers: { review: async (request) => (await load()).reviewAsTurn(session, request) },
+    slashCommands: () => [
+      {
+        name: "review",
+        usage: "[security | plan FILE] [goal]",
+        description: "Have independent models review the uncommitted changes",
+        run: async (argument, turn) => ({ answer: await (await load()).slashReview(session, turn, argument) }),
+      },
+    ],
+  };
+  if (!session.settings.config.review.own_changes) return feature;
+  return {
+    ...feature,
+    beforeStop: async (turn) => (turn.files.size > 0 ? (await load()).reviewOwnChanges(session, turn) : undefined),
+  };
 }

@@ -1,0 +1,120 @@
+import { appendFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { isatty } from "node:tty";
+import type { Listener } from "../../protocol/commands.ts";
+import { AgentError, messageOf } from "../../protocol/failure.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
+import { REVIEW_CONTRACT, type ReviewReport, type ReviewRequest } from "../../protocol/review.ts";
+import { annotations, sarif } from "../../review/formats/ci.ts";
+import { markdown } from "../../review/formats/markdown.ts";
+import { reviewPage } from "../../review/formats/page.ts";
+import { reviewAlone } from "../../runtime/review/alone.ts";
+import { parseJson } from "../../system/conform.ts";
+import { warn, writeError, writeOut } from "../../system/output.ts";
+import { displayPath } from "../../system/paths.ts";
+import { head, nearest } from "../../system/text.ts";
+import { abortable } from "../../system/time.ts";
+import { decodeText } from "../../workspace/text-file.ts";
+import { flagValue, type Invocation } from "../command.ts";
+import { exitCode } from "../exit-code.ts";
+import { settingsOf } from "../settings.ts";
+import { Shutdown } from "../shutdown.ts";
+
+const BLOCKED = exitCode({ code: "review", message: "", retryable: false });
+/** GitHub takes 1 MiB for a step's summary, and a character takes at most three bytes. */
+const LONGEST_SUMMARY = 340_000;
+
+const FORMATS: Record<string, (report: ReviewReport) => string> = {
+  markdown,
+  json: (report) => `${JSON.stringify(report, null, 2)}\n`,
+  sarif,
+  github: annotations,
+  html: reviewPage,
+};
+
+async function fileText(invocation: Invocation, flag: string): Promise<string | undefined> {
+  const path = flagValue(invocation, flag);
+  if (path === undefined) return undefined;
+  try {
+    return decodeText(await (path === "-" ? Bun.stdin : Bun.file(resolve(invocation.cwd, path))).bytes());
+  } catch (error) {
+    throw new AgentError("usage", `Cannot read --${flag} ${path}: ${messageOf(error)}`);
+  }
+}
+
+async function fileObject(invocation: Invocation, flag: string): Promise<JsonObject | undefined> {
+  const text = await fileText(invocation, flag);
+  const value = text === undefined ? undefined : parseJson(text);
+  if (text === undefined || isObject(value)) return value as JsonObject | undefined;
+  throw new AgentError("usage", `--${flag} ${flagValue(invocation, flag)} is not a JSON object.`);
+}
+
+/** A misspelt key would drop the user's decisions without a word. */
+function contractIn(file: JsonObject): JsonObject {
+  const contract = isObject(file.reviewContract) ? file.reviewContract : file;
+  const keys = Object.keys(REVIEW_CONTRACT.properties);
+  const unknown = Object.keys(contract).find((key) => !keys.includes(key));
+  if (unknown === undefined) return contract;
+  throw new AgentError("usage", `The contract has no key "${unknown}". The nearest is "${nearest(unknown, keys)}".`);
+}
+
+function fingerprintsIn({ findings, baseline }: JsonObject): string[] {
+  if (!Array.isArray(findings)) throw new AgentError("usage", '--baseline needs a report from "agent review --json".');
+  const hidden = isObject(baseline) ? ((baseline.known as string[] | undefined) ?? []) : [];
+  return [...findings.filter(isObject).map(({ fingerprint }) => fingerprint as string), ...hidden];
+}
+
+async function requestOf(invocation: Invocation, root: string): Promise<ReviewRequest> {
+  const { command, flags, cwd } = invocation;
+  const [contract, baseline] = [await fileObject(invocation, "contract"), await fileObject(invocation, "baseline")];
+  const planPath = flagValue(invocation, "plan") ?? "-";
+  return {
+    kind: command.name.split(" ")[1] as ReviewRequest["kind"],
+    goal: flagValue(invocation, "goal"),
+    plan: await fileText(invocation, "plan"),
+    planFile: planPath === "-" ? undefined : displayPath(root, resolve(cwd, planPath)),
+    diff: await fileText(invocation, "diff"),
+    base: flagValue(invocation, "base"),
+    head: flagValue(invocation, "head"),
+    files: flags.get("file"),
+    focus: flags.get("focus") as ReviewRequest["focus"],
+    reviewContract: contract && contractIn(contract),
+    baseline: baseline && fingerprintsIn(baseline),
+  };
+}
+
+function progressOf(style = "auto"): Listener {
+  const plain = style === "plain" || (style === "auto" && isatty(2));
+  return (event) => {
+    if (event.type !== "review_progress" && event.type !== "notice") return undefined;
+    if (style === "jsonl") return writeError(`${JSON.stringify(event)}\n`);
+    return plain || (event.type === "notice" && event.level === "warning") ? warn(event.message) : undefined;
+  };
+}
+
+export async function review(invocation: Invocation): Promise<number> {
+  const { flags, env, cwd } = invocation;
+  const format = flagValue(invocation, "format") ?? (flags.has("json") ? "json" : "markdown");
+  const settings = settingsOf(invocation);
+  const shutdown = new Shutdown();
+  const { signal } = shutdown;
+  try {
+    const request = {
+      ...(await abortable(requestOf(invocation, settings.root), signal)),
+      withChanges: format === "html",
+    };
+    const report = await reviewAlone(settings, request, {
+      signal,
+      onEvent: progressOf(flagValue(invocation, "progress")),
+    });
+    const [text, output] = [FORMATS[format]!(report), flagValue(invocation, "output")];
+    if (output === undefined) await writeOut(text);
+    else await Bun.write(resolve(cwd, output), text);
+    const summary = format === "github" && env.GITHUB_STEP_SUMMARY;
+    if (summary) appendFileSync(summary, head(markdown(report), LONGEST_SUMMARY));
+    return report.decision === "block" ? BLOCKED : 0;
+  } catch (error) {
+    if (shutdown.exitCode === undefined) throw error;
+    return shutdown.exitCode;
+  }
+}

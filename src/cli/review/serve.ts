@@ -1,0 +1,45 @@
+import { listen } from "../../serve/listen.ts";
+import { givenToken, ownToken, tokenPath } from "../../serve/local-servers.ts";
+import { mcpHandler } from "../../serve/mcp/http.ts";
+import { reviewTools } from "../../serve/mcp/review-tools.ts";
+import { mcpPeer } from "../../serve/mcp/server.ts";
+import { LINES } from "../../system/framing.ts";
+import { print, warn, writeOut } from "../../system/output.ts";
+import { abortable } from "../../system/time.ts";
+import { flagValue, type Invocation } from "../command.ts";
+import { settingsOf } from "../settings.ts";
+import { Shutdown } from "../shutdown.ts";
+
+export async function serve(invocation: Invocation): Promise<number | undefined> {
+  const { env } = invocation;
+  const port = flagValue(invocation, "port");
+  const shutdown = new Shutdown();
+  const { signal } = shutdown;
+  const running = new Set<Promise<unknown>>();
+  const tools = reviewTools(() => settingsOf(invocation), signal, running);
+  if (port === undefined) {
+    const peer = mcpPeer(tools, (message) =>
+      writeOut(LINES.encode(JSON.stringify(message))).catch(() => shutdown.begin("SIGPIPE")),
+    );
+    await abortable(peer.listen(LINES.decode(Bun.stdin.stream())), signal).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+    // Answers that need no review are still owed to a client that has sent its last line.
+    await Bun.sleep(0);
+    peer.close();
+  } else {
+    const config = settingsOf(invocation).config.serve;
+    const callers = { host: config.host, allowedHosts: config.allowed_hosts, allowedOrigins: config.allowed_origins };
+    const server = listen(
+      config.host,
+      Number(port),
+      mcpHandler(tools, callers, givenToken(env) ?? (await ownToken(env))),
+    );
+    if (!givenToken(env)) await warn(`The bearer token is in ${tokenPath(env)}`);
+    await print(`Listening on ${server.url.origin}/mcp`);
+    await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    await server.stop(true);
+  }
+  await Promise.allSettled(running);
+  return shutdown.exitCode;
+}

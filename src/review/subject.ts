@@ -1,0 +1,117 @@
+/** Gathers what a request asks to have reviewed. */
+import { readlinkSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { entryAt, realPath } from "../policy/places.ts";
+import { AgentError } from "../protocol/failure.ts";
+import type { ChangedFile, ReviewRequest } from "../protocol/review.ts";
+import { isInside } from "../system/paths.ts";
+import { requireGit } from "../workspace/worktree.ts";
+import { Git, LARGEST_DIFF } from "./git.ts";
+import { allNew, compare, linesOf, parsePatch } from "./patch.ts";
+import { Snapshot, type Surroundings } from "./snapshot.ts";
+
+const MOST_FILES = 10_000;
+
+export interface Request extends ReviewRequest {
+  /** Of the working tree's changes, only those to these paths. */
+  only?: ReadonlySet<string>;
+  /** There is no diff: the named files are themselves under review. */
+  whole?: boolean;
+}
+
+export interface Subject {
+  snapshot: Snapshot;
+  /** What is under review, then what is only shown. The lines of the latter are unchanged ones. */
+  files: ChangedFile[];
+  /** The path in `files` that is the plan. */
+  plan: string | undefined;
+}
+
+const usage = (message: string): AgentError => new AgentError("usage", message);
+
+async function newFile(snapshot: Snapshot, path: string): Promise<ChangedFile> {
+  const absolute = join(snapshot.root, path);
+  if (entryAt(absolute)?.isSymbolicLink()) {
+    return { path, status: "added", remark: "a symbolic link", lines: allNew(readlinkSync(absolute)) };
+  }
+  const { text = "", withheld } = (await snapshot.fix(path)) ?? {};
+  return { path, status: "added", lines: allNew(text), withheld };
+}
+
+/** An attribute such as `-diff` makes git call any file binary, so its content decides. */
+async function unhide(snapshot: Snapshot, file: ChangedFile, start: string): Promise<void> {
+  const after = file.status === "deleted" ? { text: "" } : await snapshot.fix(file.path);
+  file.withheld = after ? after.withheld : "binary";
+  if (after?.text === undefined) return;
+  const before = await snapshot.stored(start, file.path);
+  if (before?.withheld && file.status === "deleted") file.withheld = "binary";
+  else file.lines = compare(before?.text ?? "", after.text);
+}
+
+async function changesInGit(snapshot: Snapshot, { base, only }: Request): Promise<ChangedFile[]> {
+  const { git, commit } = snapshot;
+  const start = await git.start(base, commit);
+  const [patch, untracked] = await Promise.all([git.diff(start, commit), commit ? [] : git.untracked()]);
+  const wanted = (path: string): boolean => only?.has(path) ?? true;
+  const files = parsePatch(patch).filter(({ path }) => wanted(path));
+  const added = untracked.filter(wanted);
+  if (files.length + added.length > MOST_FILES) throw usage(`The change is over the limit of ${MOST_FILES} files.`);
+  for (const file of files) {
+    if (file.withheld) await unhide(snapshot, file, start);
+    else if (!commit && file.status !== "deleted") await snapshot.fix(file.path);
+  }
+  let bytes = patch.length;
+  for (const path of added) {
+    const file = await newFile(snapshot, path);
+    for (const { text } of file.lines) bytes += text.length + 1;
+    if (bytes > LARGEST_DIFF) throw usage(`With untracked files, the change is over ${LARGEST_DIFF / 1e6} MB.`);
+    files.push(file);
+  }
+  return files;
+}
+
+function whole(path: string, text: string, reviewed: boolean): ChangedFile {
+  const lines = linesOf(text).map((line, at) => ({ sign: reviewed ? "+" : " ", text: line, line: at + 1 }) as const);
+  return { path, status: "whole", lines };
+}
+
+async function selected(snapshot: Snapshot, cwd: string, typed: string, reviewed: boolean): Promise<ChangedFile> {
+  const [root, real] = [realPath(snapshot.root), realPath(resolve(cwd, typed))];
+  if (!isInside(root, real)) throw usage(`${typed} is outside the repository.`);
+  const path = relative(root, real);
+  const content = await snapshot.fix(path);
+  if (!content) throw usage(`${typed} is not a file${snapshot.commit ? " at that revision" : ""}.`);
+  const { text = "", withheld } = content;
+  return { ...whole(path, text, reviewed), withheld };
+}
+
+export async function gather(around: Surroundings, request: Request, signal: AbortSignal): Promise<Subject> {
+  const { settings } = around;
+  const { kind, plan, diff, base, head, files: named = [] } = request;
+  if (kind === "plan" && !plan?.trim()) throw usage("A plan review needs a plan.");
+  if (diff !== undefined && (base || head)) throw usage("Give either a diff, or a base and a head.");
+  if ((diff?.length ?? 0) + (plan?.length ?? 0) > LARGEST_DIFF) throw usage(`The limit is ${LARGEST_DIFF / 1e6} MB.`);
+  const nothingElse = kind === "diff" || (plan === undefined && named.length === 0);
+  const fromGit = diff === undefined && !request.whole && Boolean(base || head || nothingElse);
+  if (fromGit) requireGit(settings, "A review without a diff");
+  const git = new Git(settings, signal);
+  const snapshot = new Snapshot(around, git, head && (await git.commit(head)));
+
+  const files = fromGit ? await changesInGit(snapshot, request) : parsePatch(diff ?? "");
+  if (files.length === 0 && (fromGit || (request.whole && named.length === 0))) {
+    throw new AgentError("not_found", "There are no changes to review. For committed work, give a base, such as main.");
+  }
+  if (diff !== undefined && !files.some(({ lines, withheld, remark }) => lines.length > 0 || withheld || remark)) {
+    throw usage("The diff has no changes in unified format, with ---, +++ and @@ lines.");
+  }
+  for (const file of files) {
+    const former = file.status === "renamed" ? file.remark?.replace(/^from /, "") : undefined;
+    const allowed = snapshot.allows(file.path) && snapshot.allows(former ?? file.path);
+    if (!allowed) Object.assign(file, { lines: [], withheld: "denied" });
+  }
+  const planFile = plan?.trim() ? (request.planFile ?? "plan") : undefined;
+  const alone = kind !== "plan" && files.length === 0;
+  if (planFile) files.unshift(whole(planFile, plan!, kind === "plan" || alone));
+  for (const typed of new Set(named)) files.push(await selected(snapshot, settings.cwd, typed, alone));
+  return { snapshot, files, plan: planFile };
+}

@@ -1,0 +1,88 @@
+/** A reviewer's only tools. They see the snapshot and nothing else. */
+import { join, relative, resolve } from "node:path";
+import { AgentError } from "../protocol/failure.ts";
+import { clip } from "../system/text.ts";
+import { glob } from "../tools/glob.ts";
+import { grep } from "../tools/grep.ts";
+import { read } from "../tools/read.ts";
+import type { Tool, ToolContext } from "../tools/tool.ts";
+import { searchFiles } from "../workspace/search.ts";
+import { untrusted } from "./parts.ts";
+import { linesOf } from "./patch.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+const LONGEST_LINE = 2000;
+/** For the mark of untrusted content, and the remark on what is left. */
+const MARGIN = 200;
+
+interface Arguments {
+  path?: string;
+  offset?: number;
+  limit?: number;
+  pattern: string;
+  glob?: string;
+  context?: number;
+}
+
+type Rows = (snapshot: Snapshot, path: string, args: Arguments, context: ToolContext) => Promise<string[]>;
+
+const anyDepth = (pattern = ""): string => (pattern.includes("/") ? pattern : `**/${pattern || "*"}`);
+
+async function matching(snapshot: Snapshot, scope: string, pattern: string | undefined): Promise<string[]> {
+  const matcher = new Bun.Glob(anyDepth(pattern));
+  const prefix = scope && `${scope}/`;
+  const within = (path: string): boolean =>
+    path === scope || (path.startsWith(prefix) && matcher.match(path.slice(prefix.length)));
+  return [...(await snapshot.paths())].filter((path) => within(path) && snapshot.allows(path));
+}
+
+const readRows: Rows = async (snapshot, path, { offset = 1, limit }) => {
+  const text = await snapshot.text(path);
+  if (text === undefined)
+    throw new AgentError("usage", `${path} is not among the text files that a reviewer may read.`);
+  const first = Math.max(1, offset);
+  const lines = linesOf(text).slice(first - 1, limit ? first - 1 + limit : undefined);
+  return lines.map((line, at) => `${first + at}\t${line}`);
+};
+
+const grepRows: Rows = async (snapshot, path, { pattern, glob: names, context: around = 0 }, context) => {
+  const { root, commit, git } = snapshot;
+  const wanted = new Set(await matching(snapshot, path, names));
+  if (wanted.size === 0) return [];
+  if (!commit) {
+    const permit = { readable: (found: string) => wanted.has(relative(root, found)) };
+    const scope = { root: join(root, path), pattern: anyDepth(names) };
+    return linesOf(await searchFiles(pattern, scope, around, { ...context, permit }));
+  }
+  const expression = pattern.replace("(?i)", "").replaceAll("\\d", "[0-9]");
+  const flags = [pattern.startsWith("(?i)") ? "-niIzE" : "-nIzE", "--no-color", `-C${Math.max(0, around)}`];
+  const { stdout, stderr } = await git.run(["grep", ...flags, "-e", expression, commit]);
+  if (stderr) throw new AgentError("usage", stderr);
+  const rows = linesOf(stdout).map((row) => row.slice(commit.length + 1).split("\0"));
+  return rows.filter(([file]) => wanted.has(file!)).map((fields) => fields.join(":"));
+};
+
+const globRows: Rows = (snapshot, path, { pattern }) => matching(snapshot, path, pattern);
+
+export function reviewerTools(snapshot: Snapshot): Tool[] {
+  const over = (tool: Tool, rowsOf: Rows): Tool => ({
+    ...tool,
+    // The snapshot has applied the rules, and nobody is asked for more.
+    effects: () => ({}),
+    async run(given, context) {
+      const args = given as unknown as Arguments;
+      const path = relative(snapshot.root, resolve(snapshot.root, args.path ?? ""));
+      const rows = await rowsOf(snapshot, path, args, context);
+      const shown: string[] = [];
+      let room = context.outputLimit - MARGIN;
+      for (const row of rows) {
+        const line = row.length > LONGEST_LINE ? clip(context.redactor.text(row), LONGEST_LINE) : row;
+        if ((room -= line.length + 1) < 0) break;
+        shown.push(line);
+      }
+      const more = rows.length > shown.length ? `\n[${rows.length - shown.length} more lines]` : "";
+      return rows.length > 0 ? untrusted(shown.join("\n")) + more : "Nothing found.";
+    },
+  });
+  return [over(read, readRows), over(grep, grepRows), over(glob, globRows)];
+}

@@ -1,0 +1,90 @@
+/** The three ways into a review from a session: the command, the slash command, and the agent's own changes. */
+import { relative, resolve } from "node:path";
+import type { Turn } from "../../engine/turn.ts";
+import { AgentError, messageOf } from "../../protocol/failure.ts";
+import type { ReviewReport, ReviewRequest } from "../../protocol/review.ts";
+import { markdown } from "../../review/formats/markdown.ts";
+import { headline, remarksOf } from "../../review/formats/words.ts";
+import { runReview } from "../../review/pipeline.ts";
+import { listFindings } from "../../review/prompts.ts";
+import type { Request } from "../../review/subject.ts";
+import { saveTrace } from "../../review/traces.ts";
+import { typedText } from "../../protocol/messages.ts";
+import { readText } from "../../system/files.ts";
+import { displayPath, isInside } from "../../system/paths.ts";
+import { clip } from "../../system/text.ts";
+import { entryAt } from "../../policy/places.ts";
+import type { Session } from "../session.ts";
+import { hostOf } from "./host.ts";
+
+const HEARTBEAT_MS = 15_000;
+const LONGEST_GOAL = 4000;
+
+async function review(session: Session, turn: Turn, request: Request): Promise<ReviewReport> {
+  const host = hostOf(session);
+  const heartbeat = setInterval(() => host.progress("waiting", "Waiting for the reviewers"), HEARTBEAT_MS);
+  const report = await runReview(host, request, turn.signal).finally(() => clearInterval(heartbeat));
+  try {
+    saveTrace(session.settings, report);
+  } catch (error) {
+    report.notes.push(`No trace was saved: ${messageOf(error)}`);
+  }
+  return (turn.report.review = report);
+}
+
+function failIfBlocked(report: ReviewReport): void {
+  if (report.decision === "block")
+    throw new AgentError("review", [`${headline(report)}.`, ...remarksOf(report)].join(" "));
+}
+
+export async function reviewAsTurn(session: Session, request: ReviewRequest): Promise<ReviewReport> {
+  const result = await session.turns.run(async (turn) => {
+    failIfBlocked(await review(session, turn, { ...request, only: undefined, whole: false }));
+  });
+  if (result.review) return result.review;
+  throw new AgentError(result.error!.code, result.error!.message);
+}
+
+export async function slashReview(session: Session, turn: Turn, argument: string): Promise<string> {
+  const { cwd, root } = session.settings;
+  const [, word, path, goal] = /^(?:(security|diff)\b|plan\s+(\S+))?\s*([^]*)/.exec(argument)!;
+  const request: Request = { kind: path ? "plan" : word === "security" ? word : "diff", goal };
+  if (path) {
+    request.plan = readText(resolve(cwd, path));
+    request.planFile = displayPath(root, resolve(cwd, path));
+    if (request.plan === undefined) throw new AgentError("not_found", `${path} does not exist.`);
+  }
+  const report = await review(session, turn, request);
+  const found = report.findings.length > 0 ? ` Its findings:\n${listFindings(report.findings)}` : "";
+  session.note(`The user ran a review. ${headline(report)}.${found}`);
+  const answer = markdown(report);
+  if (report.decision !== "block") return answer;
+  await session.emit({ type: "text", delta: (turn.text = answer) });
+  throw new AgentError("review", `${headline(report)}.`);
+}
+
+/** Without git there is no diff, so the changed files are reviewed whole. */
+function ownChanges({ settings, strand }: Session, turn: Turn): Request {
+  const { root } = settings;
+  const prompt = strand.messages.findLast((message) => message.role === "user" && message.source === "prompt");
+  const goal = prompt?.role === "user" ? clip(typedText(prompt), LONGEST_GOAL) : undefined;
+  const paths = [...turn.files].filter((path) => isInside(root, path));
+  if (entryAt(resolve(root, ".git")))
+    return { kind: "diff", goal, only: new Set(paths.map((path) => relative(root, path))) };
+  return { kind: "diff", goal, files: paths.filter((path) => entryAt(path)?.isFile()), whole: true };
+}
+
+/** Returns what the agent is to fix, the first time. A disputed finding is for a person, and is never handed over. */
+export async function reviewOwnChanges(session: Session, turn: Turn): Promise<string | undefined> {
+  const first = turn.report.review === undefined;
+  const report = await review(session, turn, ownChanges(session, turn)).catch((error: unknown) => {
+    // The agent has taken its changes back, or git ignores them.
+    if (error instanceof AgentError && error.code === "not_found") return (turn.report.review = undefined);
+    throw error;
+  });
+  if (!report) return undefined;
+  const gating = report.findings.filter(({ disposition }) => disposition === "gate");
+  if (first && gating.length > 0) return `A review blocks your change. Fix these findings:\n${listFindings(gating)}`;
+  failIfBlocked(report);
+  return undefined;
+}
