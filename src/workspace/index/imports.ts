@@ -9,7 +9,7 @@ import type { View } from "./view.ts";
 
 /** An import may name something inside a module: `a.b.Class.member`. */
 const MOST_INNER_PARTS = 2;
-const READING = 3_000_000;
+const READING = 2_000_000;
 /** The file that stands for its folder. */
 const FOLDER_MODULE = /(?:^|\/)(?:index(?:(?:\.d)?\.[cm]?[jt]sx?)?|(?:mod|lib)\.rs|__init__\.pyi?)$/;
 const EXTENSION = /(?:\.d)?\.(?:[cm]?[jt]sx?|pyi?|rs|java)$/;

@@ -20,7 +20,8 @@ export class View {
   constructor(snapshot: Snapshot, readable: (path: string) => boolean) {
     this.root = snapshot.root;
     this.#snapshot = snapshot;
-    this.#readable = (path) => readable(`${snapshot.root}/${path}`);
+    const verdicts = new Map<string, boolean>();
+    this.#readable = (path) => verdicts.getOrInsertComputed(path, () => readable(`${snapshot.root}/${path}`));
   }
 
   /** For choosing what to `open`. Nothing from here may be shown. */
