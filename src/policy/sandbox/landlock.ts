@@ -7,8 +7,8 @@ import type { Confinement } from "./confinement.ts";
 const SYSCALL = { createRuleset: 444, addRule: 445, restrictSelf: 446, ioUringSetup: 425 };
 const ARCHITECTURE =
   process.arch === "arm64"
-    ? { audit: 0xc00000b7, socket: 198, prctl: 167, capget: 90, capset: 91 }
-    : { audit: 0xc000003e, socket: 41, prctl: 157, capget: 125, capset: 126 };
+    ? { audit: 0xc00000b7, socket: 198, prctl: 167, capget: 90, capset: 91, sigaction: 134 }
+    : { audit: 0xc000003e, socket: 41, prctl: 157, capget: 125, capset: 126, sigaction: 13 };
 
 /** The first versions that control truncation, signals and abstract sockets, and named sockets. */
 export const ABI = { truncate: 3, scopes: 6, namedSockets: 9 };
@@ -57,7 +57,8 @@ function addRule(ruleset: number, path: string, rights: number): void {
   } catch {
     return;
   }
-  const fitting = rights & ~(fstatSync(descriptor).isDirectory() ? RIGHT.makeDevices : RIGHT.entries);
+  const holdsEntries = (rights & RIGHT.entries) !== 0 && fstatSync(descriptor).isDirectory();
+  const fitting = rights & ~(holdsEntries ? RIGHT.makeDevices : RIGHT.entries);
   rule.setBigUint64(0, BigInt(fitting), true);
   rule.setInt32(8, descriptor, true);
   // A rule that fails only leaves its path closed.
@@ -151,8 +152,8 @@ export function launch([confinement = "", program = "", ...args]: string[]): nev
     if (!terms.network) closeNetwork(abi);
     dropCapabilities();
     // The runtime ignores these, and a program would inherit that.
-    const { signal } = libc({ signal: { args: ["i32", "i64"], returns: "void" } });
-    for (const number of [SIGPIPE, SIGXFSZ]) signal(number, 0);
+    const defaultAction = new BigUint64Array(4);
+    for (const signal of [SIGPIPE, SIGXFSZ]) syscall(ARCHITECTURE.sigaction, signal, ptr(defaultAction), 0, 8);
     process.execve!(path, [program, ...args], process.env);
   } catch (error) {
     writeSync(2, `agent: the command did not start in the sandbox: ${(error as Error).message}\n`);
