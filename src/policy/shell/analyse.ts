@@ -32,7 +32,7 @@ const calls = (name: RegExp | string) => (node: SyntaxNode) =>
 
 class Walker {
   readonly #line: Line;
-  #source = "";
+
   #nodes = 0;
   #depth = 0;
 
@@ -42,10 +42,7 @@ class Walker {
 
   script(source: string): void {
     if (STAND_INS.test(source)) this.#line.opaque("it holds control characters");
-    const outer = this.#source;
-    this.#source = source;
     this.#visit(parse(source));
-    this.#source = outer;
   }
 
   #visit(node: SyntaxNode): void {
@@ -64,7 +61,8 @@ class Walker {
       case "Script":
         return this.#parsed(node);
       case "Command":
-        return this.#command(node);
+        // A redirection that fails keeps its command, such as a `cd`, from running.
+        return node.redirects.length > 0 ? line.maybe(() => this.#command(node)) : this.#command(node);
       case "Pipeline":
         return this.#pipeline(node);
       case "AndOr":
@@ -72,13 +70,13 @@ class Walker {
       case "For":
         return this.#forLoop(node);
       case "While":
-        return this.#loop(node, () => this.#children(node));
+        return this.#loop(() => this.#children(node));
       case "Function":
         return this.#definition(node);
       case "ParameterExpansion":
         return this.#parameter(node);
       case "Redirected":
-        return line.withInput(this.#redirect(node.redirects), () => this.#visit(node.command));
+        return line.withInput(this.#redirect(node.redirects), () => line.maybe(() => this.#visit(node.command)));
       case "Statement":
         return node.background ? void line.apart(() => this.#children(node)) : this.#children(node);
       case "CommandExpansion":
@@ -97,7 +95,7 @@ class Walker {
       case "Coproc":
       case "ArithmeticFor":
         line.opaque("it uses a construct that the gate does not follow");
-        return this.#loop(node, () => this.#children(node));
+        return this.#loop(() => this.#children(node));
       default:
         this.#checkEvaluation(node);
         return this.#children(node);
@@ -107,10 +105,7 @@ class Walker {
   #parsed(script: ParsedScript): void {
     const [error] = script.errors ?? [];
     if (error) this.#line.opaque(`it cannot be parsed (${clip(error.message, 80)})`, true);
-    const outer = this.#source;
-    this.#source = script.source ?? outer;
     this.#children(script);
-    this.#source = outer;
   }
 
   /** The shell evaluates a value in arithmetic as code: `a[$(x)]` runs `x`. */
@@ -249,30 +244,23 @@ class Walker {
     for (const commands of together) this.#line.maybe(() => commands.forEach((command) => this.#visit(command)));
   }
 
-  /** One round of a loop must hold for every round, so whatever the body may set counts as unknown from the start. */
-  #loop(node: SyntaxNode, round: () => void): void {
+  /** One round must stand for every round, so the body is read again with whatever it sets unknown. */
+  #loop(round: () => void, counter?: string): void {
     const line = this.#line;
-    const text = this.#source.slice(node.pos, node.end);
-    const forget = (): void => {
-      const assigned = text.matchAll(/(?<![\w$])(\w+)(?=\+?=|:=| in\b)|\b(?:read|unset|eval)\b([^;|&\n]*)/g);
-      for (const [, name, names] of assigned) {
-        for (const one of (name ?? names!).match(/\w+/g) ?? []) line.scope.variables.set(one, undefined);
-      }
-      if (/(?<!\(\s?)\b(?:cd|pushd|popd|eval)\b/.test(text)) line.scope.cwds = [];
-    };
-    forget();
-    line.maybe(round);
-    forget();
+    const { touched, clouded } = line.apart(round);
+    line.forget(touched);
+    line.scope.clouded = clouded;
+    if ([...touched].some((name) => name !== counter)) line.maybe(round);
   }
 
   #forLoop(node: For): void {
     const items = node.wordlist?.flatMap((word) => this.#expand(word));
     const known = items?.length && items.every((item) => item.known) && this.#nodes + items.length * 20 < MOST_UNROLLED;
     for (const value of known ? items.map((item) => item.value) : [undefined]) {
-      this.#loop(node, () => {
+      this.#loop(() => {
         this.#set(node.name.value, value);
         this.#visit(node.body);
-      });
+      }, node.name.value);
     }
   }
 

@@ -20,6 +20,7 @@ export function isInert(name: string, value: string | undefined): boolean {
 /** False if setting it can change what later commands do. */
 export function setVariable(line: Line, name: string, value: string | undefined, exported = false): boolean {
   line.scope.variables.set(name, value);
+  line.scope.touched.add(name);
   if (isInert(name, value) || name === "_") return true;
   return NAME.test(name) && !exported && !(name in line.env) && !STEERS_SHELL.test(name) && !isShellVariable(name);
 }
@@ -50,6 +51,7 @@ const cd: Program = (line, args) => {
   ];
   const arrive = (): void => void (line.scope.cwds = places);
   const certain = args.length < 2 && places.every((place) => entryAt(realPath(place))?.isDirectory());
+  line.scope.touched.add("PWD");
   if (certain) arrive();
   else line.maybe(arrive);
   return "none";
@@ -64,9 +66,14 @@ const read: Program = (line, args) => {
 const SHELL_OPTION = /^(?:[-+][euxvo]+|pipefail|errexit|nounset|xtrace)$/;
 
 export const BUILTINS: [string, Program][] = [
-  ...each("local declare typeset readonly", declares(false)),
+  ...each("declare typeset", declares(false)),
+  // The first fails outside a function, and the second makes later assignments fail.
+  ...each<Program>("local readonly", (line, args) => {
+    line.forget(args.map((arg) => assignmentOf(arg)?.name ?? arg.value));
+    return "unknown";
+  }),
   ...each<Program>("pushd popd", (line) => {
-    line.scope.cwds = [];
+    line.forget(["PWD"]);
     return "none";
   }),
   ["export", declares(true)],

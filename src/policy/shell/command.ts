@@ -115,7 +115,12 @@ function unwrap(line: Line, name: string, args: Arg[], route: Route): Outcome {
     return "unknown";
   }
   if (inner.length === 0) return understood ? "none" : "unknown";
-  if (name === "xargs") inner = withInputItems(line, inner, valuesOf(parsed, "-I")[0]?.value);
+  if (name === "xargs") {
+    const placeholder = valuesOf(parsed, "-I").at(-1)?.value;
+    if (placeholder !== undefined) inner = withInputItems(line, inner, placeholder);
+    // Either of these can cancel a placeholder.
+    if (placeholder === undefined || has(parsed, "-n -L")) inner = withInputItems(line, inner, undefined);
+  }
   const start = (): void => judgeCommand(line, inner, { ...route, prefix, outer: [...route.outer, typed(args)] });
   if (name === "command" || name === "builtin") start();
   else {
@@ -225,6 +230,7 @@ function outcomeOf(line: Line, args: Arg[], route: Route): Outcome {
     return interpreter(line, args);
   }
   if (path.includes("/") && line.downloads.has(name)) line.hardstop(FETCH_AND_EXECUTE);
+  if (path !== name && BUILTINS.some(([builtin]) => builtin === name)) return "unknown";
   const program = /^mkfs\b/.test(name) ? formatsDisks : PROGRAMS.get(name);
   const outcome = name === "find" ? findFiles(line, args, route) : program?.(line, rest);
   // Whatever it is, it may read the files that it is given.

@@ -33,6 +33,8 @@ export interface Scope {
   variables: Map<string, string | undefined>;
   /** Something that we cannot read may have set any variable. */
   clouded: boolean;
+  /** The variables that were set since this scope began. A change of directory counts as `PWD`. */
+  touched: Set<string>;
 }
 
 const MOST_CWDS = 8;
@@ -61,7 +63,7 @@ export class Line {
   constructor(cwd: string, home: string, env: Environment) {
     this.env = env;
     this.home = home;
-    this.scope = { cwds: [cwd], variables: new Map(), clouded: false };
+    this.scope = { cwds: [cwd], variables: new Map(), clouded: false, touched: new Set() };
   }
 
   /** Whether the files are, up to here, as we see them now. */
@@ -90,6 +92,15 @@ export class Line {
     return clouded || isShellVariable(name) ? undefined : (this.env[name] ?? "");
   }
 
+  /** From here on, these may hold anything. */
+  forget(names: Iterable<string>): void {
+    for (const name of names) {
+      this.scope.touched.add(name);
+      if (name === "PWD") this.scope.cwds = [];
+      else this.scope.variables.set(name, undefined);
+    }
+  }
+
   /** Where a name may lead. Empty if that is not known. */
   paths({ known, value }: Arg): string[] {
     if (!known) return [];
@@ -116,7 +127,7 @@ export class Line {
   /** Runs `work` as a subshell: it leaves the scope as it was. */
   apart(work: () => void): Scope {
     const before = this.scope;
-    const inner = (this.scope = { ...before, variables: new Map(before.variables) });
+    const inner = (this.scope = { ...before, variables: new Map(before.variables), touched: new Set() });
     work();
     this.scope = before;
     return inner;
@@ -132,6 +143,7 @@ export class Line {
     const cwds = [...new Set([...scope.cwds, ...after.cwds])];
     scope.cwds = scope.cwds.length === 0 || after.cwds.length === 0 || cwds.length > MOST_CWDS ? [] : cwds;
     scope.clouded ||= after.clouded;
+    for (const name of after.touched) scope.touched.add(name);
   }
 
   withInput(input: Input, work: () => void): void {

@@ -90,7 +90,7 @@ const sed: Program = (line, args) => {
   }
   const plain = hasOnly(parsed, "-n -e -E -r -s -u -z --quiet --silent --expression --regexp-extended");
   // Where options must come first, the first operand is the script whatever follows it.
-  const scriptFirst = given.length === 0 || args[0]!.value.startsWith("-");
+  const scriptFirst = given.length === 0 || has(parseOptions(args, { valued: "-e", ordered: true }), "-e --expression");
   const prints = scripts.every((script) => script.known && !script.glob && onlyPrints(script.value));
   return noneIf(known && plain && scriptFirst && prints && !mayHave(args, "-i", "-e"));
 };
