@@ -10,10 +10,14 @@ import { Shutdown } from "./shutdown.ts";
 const STOP_POLL_MS = 50;
 const STOP_WAIT_MS = 120_000;
 
-export async function serve(invocation: Invocation): Promise<number | void> {
+export function requestOf(invocation: Invocation): SettingsRequest {
   const { cwd, env, flags } = invocation;
-  const overrides = overridesOf(invocation);
-  const request: SettingsRequest = { cwd, env, overrides, trust: flags.has("trust"), safeMode: flags.has("safe-mode") };
+  return { cwd, env, overrides: overridesOf(invocation), trust: flags.has("trust"), safeMode: flags.has("safe-mode") };
+}
+
+export async function serve(invocation: Invocation): Promise<number | void> {
+  const { env, flags } = invocation;
+  const request = requestOf(invocation);
   const stdio = flags.has("stdio");
   const misplaced = (stdio ? ["port", "host"] : ["hosted", "continue", "session"]).find((name) => flags.has(name));
   if (misplaced) throw new AgentError("usage", `--${misplaced} ${stdio ? "does not go with" : "needs"} --stdio.`);

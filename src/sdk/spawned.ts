@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { StrandSummary } from "../protocol/entries.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
@@ -9,7 +10,7 @@ import { StdioSession, type Program } from "./stdio-session.ts";
 import type { Transport } from "./transport.ts";
 
 export interface SpawnedOptions {
-  /** The program to run. By default, `AGENT_BINARY`, or else `agent` on the path. */
+  /** The program to run. By default, `AGENT_BINARY`, else the package's own, else `agent` on the path. */
   binary?: string;
   /** In place of `binary`. */
   release?: Release;
@@ -17,6 +18,14 @@ export interface SpawnedOptions {
   env?: Record<string, string | undefined>;
   /** A directory, `sqlite:FILE` or a `postgres://` URL. */
   store?: string;
+}
+
+function packagedBinary(): string | undefined {
+  try {
+    return [fileURLToPath(import.meta.resolve("strand-agent/binary"))].find(existsSync);
+  } catch {
+    return undefined;
+  }
 }
 
 async function output({ binary, env }: Program, args: string[], cwd?: string): Promise<string> {
@@ -30,7 +39,7 @@ async function output({ binary, env }: Program, args: string[], cwd?: string): P
 
 /** A child process for each conversation. It works under Node and Bun. */
 export function spawned({ binary, release, env = process.env, store }: SpawnedOptions = {}): Transport {
-  const given = binary ?? (env.AGENT_BINARY || "agent");
+  const given = binary ?? (env.AGENT_BINARY || packagedBinary() || "agent");
   // Each conversation starts it in another directory.
   const program: Program = { binary: /[\\/]/.test(given) ? resolve(given) : given, env };
   return {

@@ -17,23 +17,24 @@ export interface LocalServer {
 }
 
 const folder = (env: Environment): string => join(directories(env).data, "serve");
-export const tokenPath = (env: Environment): string => join(folder(env), "token");
+export const tokenPath = (env: Environment, name = "token"): string => join(folder(env), name);
 
-export function givenToken(env: Environment): string | undefined {
-  const token = env.AGENT_SERVE_TOKEN?.trim() || undefined;
+export function givenToken(env: Environment, variable = "AGENT_SERVE_TOKEN"): string | undefined {
+  const token = env[variable]?.trim() || undefined;
   if (token && /[^!-~]/.test(token)) {
-    throw new AgentError("config", "AGENT_SERVE_TOKEN must be visible ASCII characters, with no spaces.");
+    throw new AgentError("config", `${variable} must be visible ASCII characters, with no spaces.`);
   }
   return token;
 }
 
-export const savedToken = (env: Environment): string | undefined => readText(tokenPath(env))?.trim() || undefined;
+export const savedToken = (env: Environment, name?: string): string | undefined =>
+  readText(tokenPath(env, name))?.trim() || undefined;
 
 /** It outlasts the server, so that clients can reconnect after a restart. */
-export function ownToken(env: Environment): Promise<string> {
+export function ownToken(env: Environment, name?: string): Promise<string> {
   return withLock(join(folder(env), "token.lock"), () => {
-    if (!savedToken(env)) writeAtomically(tokenPath(env), newToken());
-    return savedToken(env)!;
+    if (!savedToken(env, name)) writeAtomically(tokenPath(env, name), newToken());
+    return savedToken(env, name)!;
   });
 }
 

@@ -2,7 +2,9 @@ import type { CommandSpec, Flags } from "../command.ts";
 import { JSON_FLAG, SESSION_FLAGS, TURN_FLAGS } from "../flags.ts";
 
 const WHICH_SERVER: Flags = { port: { value: "N", numeric: true, summary: "Only the server on this port" } };
-const SESSION_DEFAULTS: Flags = Object.fromEntries(Object.entries(TURN_FLAGS).filter(([, flag]) => flag.setting));
+export const SESSION_DEFAULTS: Flags = Object.fromEntries(
+  Object.entries(TURN_FLAGS).filter(([, flag]) => flag.setting),
+);
 
 export const serverCommands: CommandSpec[] = [
   {

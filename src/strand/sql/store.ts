@@ -9,6 +9,8 @@ const VALID_ID = /^[\w-]+$/;
 const PAGE = 200;
 const MOST_ROWS = 2 ** 31 - 1;
 
+const rowCount = (wanted: number): number => Math.max(0, Math.min(Math.floor(wanted), MOST_ROWS));
+
 const recordTable = (name: string): string =>
   `CREATE TABLE IF NOT EXISTS ${name} (strand ${ID} NOT NULL REFERENCES agent_strands ON DELETE CASCADE,
    id integer NOT NULL, body text NOT NULL, PRIMARY KEY (strand, id))`;
@@ -136,8 +138,8 @@ export class SqlStore implements Store {
        ORDER BY updated DESC, id LIMIT $3 OFFSET $4`,
       idPrefix,
       children ? 1 : 0,
-      Math.min(limit, MOST_ROWS),
-      Math.min(offset, MOST_ROWS),
+      rowCount(limit),
+      rowCount(offset),
       ...(cwd === undefined ? [] : [cwd]),
     );
     return rows.map((row) => {
