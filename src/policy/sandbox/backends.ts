@@ -39,7 +39,7 @@ function bubblewrap(program: string): Backend {
 }
 
 /** In a profile, the last rule that matches wins. */
-export const seatbelt: Backend = {
+const seatbelt: Backend = {
   name: "Seatbelt",
   prefix({ writable, sealed, hidden, shown, network }, guarded) {
     const rule = (head: string, paths: string[]): string[] =>
