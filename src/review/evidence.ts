@@ -1,6 +1,6 @@
 /** Whether a finding's quote is really in the source, and how that place relates to the change. */
 import type { ChangedFile, Claim, DiffLine, Finding } from "../protocol/review.ts";
-import { linesOf } from "./patch.ts";
+import { linesOf } from "../system/patch.ts";
 
 /** A shorter quote could be anywhere, unless it is a whole line. */
 const SHORTEST_QUOTE = 8;

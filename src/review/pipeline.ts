@@ -9,7 +9,7 @@ import { decide, testsToAdd } from "./decide.ts";
 import { byWeight, examiner, fingerprintOf, mergeDuplicates, type Merged, type Report } from "./findings.ts";
 import { requiredLenses } from "./lenses.ts";
 import { convene, Panel, type Host } from "./panel.ts";
-import { allNew } from "./patch.ts";
+import { allNew } from "./lines.ts";
 import { briefing } from "./prompts.ts";
 import { hear, judge, seatsFor, verify, type Brief, type Seat } from "./rounds.ts";
 import { maskSecrets } from "./secrets.ts";

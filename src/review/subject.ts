@@ -4,10 +4,11 @@ import { join, relative, resolve } from "node:path";
 import { entryAt, realPath } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import type { ChangedFile, ReviewRequest } from "../protocol/review.ts";
+import { linesOf, parsePatch } from "../system/patch.ts";
 import { isInside } from "../system/paths.ts";
 import { requireGit } from "../workspace/worktree.ts";
 import { Git, LARGEST_DIFF } from "./git.ts";
-import { allNew, compare, linesOf, parsePatch } from "./patch.ts";
+import { allNew, compare } from "./lines.ts";
 import { Snapshot, type Surroundings } from "./snapshot.ts";
 
 const MOST_FILES = 10_000;

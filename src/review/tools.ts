@@ -8,7 +8,7 @@ import { read } from "../tools/read.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import { searchFiles } from "../workspace/search.ts";
 import { untrusted } from "./parts.ts";
-import { linesOf } from "./patch.ts";
+import { linesOf } from "../system/patch.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 const LONGEST_LINE = 2000;

@@ -25,7 +25,7 @@ const REVIEW_FLAGS: Flags = {
     summary: "By default, Markdown",
   },
   ...JSON_FLAG,
-  output: { value: "FILE", short: "o", summary: "Write to a file" },
+  save: { value: "FILE", multiple: true, summary: "Write the report to a .md, .json, .sarif or .html file too" },
   progress: { value: "STYLE", choices: ["auto", "plain", "jsonl", "off"], summary: "On standard error" },
 };
 

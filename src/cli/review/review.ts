@@ -1,6 +1,5 @@
-import { appendFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { isatty } from "node:tty";
+import { appendFileSync, fstatSync } from "node:fs";
+import { extname, resolve } from "node:path";
 import type { Listener } from "../../protocol/commands.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
@@ -26,11 +25,13 @@ const LONGEST_SUMMARY = 340_000;
 
 const FORMATS: Record<string, (report: ReviewReport) => string> = {
   markdown,
-  json: (report) => `${JSON.stringify(report, null, 2)}\n`,
+  json: (report) => `${JSON.stringify({ ...report, changes: undefined }, null, 2)}\n`,
   sarif,
   github: annotations,
   html: reviewPage,
 };
+
+const ENDINGS: Record<string, string> = { ".md": "markdown", ".json": "json", ".sarif": "sarif", ".html": "html" };
 
 async function fileText(invocation: Invocation, flag: string): Promise<string | undefined> {
   const path = flagValue(invocation, flag);
@@ -84,7 +85,7 @@ async function requestOf(invocation: Invocation, root: string): Promise<ReviewRe
 }
 
 function progressOf(style = "auto"): Listener {
-  const plain = style === "plain" || (style === "auto" && isatty(2));
+  const plain = style === "plain" || (style === "auto" && fstatSync(2).isCharacterDevice());
   return (event) => {
     if (event.type !== "review_progress" && event.type !== "notice") return undefined;
     if (style === "jsonl") return writeError(`${JSON.stringify(event)}\n`);
@@ -92,24 +93,26 @@ function progressOf(style = "auto"): Listener {
   };
 }
 
+function formatOfFile(path: string): string {
+  const format = ENDINGS[extname(path).toLowerCase()];
+  if (format) return format;
+  throw new AgentError("usage", `--save needs a name that ends in one of ${Object.keys(ENDINGS).join(", ")}.`);
+}
+
 export async function review(invocation: Invocation): Promise<number> {
   const { flags, env, cwd } = invocation;
   const format = flagValue(invocation, "format") ?? (flags.has("json") ? "json" : "markdown");
+  const saved = new Map(flags.get("save")?.map((path) => [resolve(cwd, path), formatOfFile(path)]));
+  const withChanges = [format, ...saved.values()].includes("html");
   const settings = settingsOf(invocation);
   const shutdown = new Shutdown();
   const { signal } = shutdown;
   try {
-    const request = {
-      ...(await abortable(requestOf(invocation, settings.root), signal)),
-      withChanges: format === "html",
-    };
-    const report = await reviewAlone(settings, request, {
-      signal,
-      onEvent: progressOf(flagValue(invocation, "progress")),
-    });
-    const [text, output] = [FORMATS[format]!(report), flagValue(invocation, "output")];
-    if (output === undefined) await writeOut(text);
-    else await Bun.write(resolve(cwd, output), text);
+    const request = await abortable(requestOf(invocation, settings.root), signal);
+    const onEvent = progressOf(flagValue(invocation, "progress"));
+    const report = await reviewAlone(settings, { ...request, withChanges }, { signal, onEvent });
+    await writeOut(FORMATS[format]!(report));
+    for (const [path, kind] of saved) await Bun.write(path, FORMATS[kind]!(report));
     const summary = format === "github" && env.GITHUB_STEP_SUMMARY;
     if (summary) appendFileSync(summary, head(markdown(report), LONGEST_SUMMARY));
     return report.decision === "block" ? BLOCKED : 0;

@@ -1,7 +1,6 @@
 /** Unified diffs, as git, diff -u and models write them. */
 import { AgentError } from "../protocol/failure.ts";
 import type { ChangedFile, DiffLine } from "../protocol/review.ts";
-import { differ } from "../workspace/diff.ts";
 
 const HUNK = /^@@(?: -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)?/;
 const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" };
@@ -77,15 +76,4 @@ export function parsePatch(patch: string): ChangedFile[] {
     } else if (/^(?:From [\da-f]{40} |commit [\da-f]{40})/.test(line)) inHunk = false;
   }
   return files;
-}
-
-export function allNew(text: string): DiffLine[] {
-  return linesOf(text).map((line, at) => ({ sign: "+", text: line, line: at + 1 }));
-}
-
-export function compare(before: string, after: string): DiffLine[] {
-  const hunks = differ
-    .hunks(before, after, { context: 3 })
-    .flatMap((hunk) => [`@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`, ...hunk.lines]);
-  return parsePatch(["--- a", "+++ a", ...hunks].join("\n"))[0]!.lines;
 }
