@@ -12,6 +12,8 @@ import { endpointHeaders, type Endpoint } from "./profile.ts";
 export const REQUESTED_WINDOW = 16_384;
 /** What Ollama loads when nobody has chosen. */
 const OLLAMA_DEFAULT_WINDOW = 4096;
+/** Below this many parameters, a model without tool support does not keep to a format that it is only told of. */
+const SMALL_MODEL = 3e9;
 const PATIENCE_MS = 3000;
 const LONGEST_ANSWER_BYTES = 16_000_000;
 
@@ -35,7 +37,7 @@ const MODEL_LIST = v.object({
     owned_by: maybe(v.string()),
     max_model_len: tokens,
     n_ctx: tokens,
-    meta: maybe(v.object({ n_ctx: tokens })),
+    meta: maybe(v.object({ n_ctx: tokens, n_params: maybe(v.number()) })),
     loaded_context_length: tokens,
     context_length: tokens,
     context_window: tokens,
@@ -67,6 +69,10 @@ const OLLAMA_MODEL = v.object({
 
 function modalitiesOf(image: boolean | undefined, audio?: boolean): Modality[] {
   return [...(image ? (["image"] as const) : []), ...(audio ? (["audio"] as const) : [])];
+}
+
+function toolsWithoutSupport(parameters: unknown): ModelOptions["tools"] {
+  return Number(parameters) < SMALL_MODEL ? "json" : "prompt";
 }
 
 export class Server {
@@ -106,7 +112,8 @@ export class Server {
     if (llama && context) {
       const modalities = llama.modalities && modalitiesOf(llama.modalities.vision, llama.modalities.audio);
       // It accepts tools that its template has no place for, and the model never sees them.
-      const tools = llama.chat_template_caps?.supports_tools === false ? "prompt" : undefined;
+      const tools =
+        llama.chat_template_caps?.supports_tools === false ? toolsWithoutSupport(model?.parameters) : undefined;
       return { context, modalities, tools, thinking: "template" };
     }
     if (context || listed.length === 0) return { context };
@@ -118,13 +125,13 @@ export class Server {
     return this.#describeLmStudio(name);
   }
 
-  async #listed(url?: string): Promise<(ServedModel & { owner: string | undefined })[] | undefined> {
+  async #listed(url?: string): Promise<(ServedModel & { owner?: string; parameters?: number })[] | undefined> {
     const { wire, baseUrl } = this.#endpoint;
     const list = await this.#ask(url ?? `${baseUrl}${wire === "anthropic-messages" ? "/v1" : ""}/models`, MODEL_LIST);
     return list?.data.map((model) => {
       const loaded = model.max_model_len ?? model.n_ctx ?? model.meta?.n_ctx ?? model.loaded_context_length;
       const window = loaded ?? model.context_length ?? model.context_window ?? model.max_input_tokens;
-      return { name: model.id, window, owner: model.owned_by };
+      return { name: model.id, window, owner: model.owned_by, parameters: model.meta?.n_params };
     });
   }
 
@@ -159,7 +166,7 @@ export class Server {
     return {
       context,
       modalities: modalitiesOf(can.includes("vision")),
-      tools: can.includes("tools") ? undefined : "prompt",
+      tools: can.includes("tools") ? undefined : toolsWithoutSupport(model.model_info?.["general.parameter_count"]),
       thinking: can.includes("thinking") ? undefined : "unsupported",
     };
   }

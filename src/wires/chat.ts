@@ -7,7 +7,7 @@ import { isObject } from "../protocol/json.ts";
 import type { MediaPart, TextPart, ToolDeclaration } from "../protocol/messages.ts";
 import { chatReader } from "./chat-reader.ts";
 import { dataUrl, joinedText, type Exchange } from "./history.ts";
-import { CACHE_MARK, toJson, type Wire } from "./wire.ts";
+import { CACHE_MARK, STEADY_TEMPERATURE, toJson, type Wire } from "./wire.ts";
 
 type ChatMessage = OpenAI.ChatCompletionMessageParam;
 
@@ -114,6 +114,10 @@ export const chat: Wire = {
   url: ({ baseUrl }) => `${baseUrl}/chat/completions`,
   listField: "messages",
   fields,
+  constraint: (schema) => ({
+    response_format: { type: "json_schema", json_schema: { name: "call", schema } },
+    temperature: STEADY_TEMPERATURE,
+  }),
   opening(content, { options }) {
     const message: ChatMessage = { role: "system", content };
     return options.cache_marks ? marked(message) : message;

@@ -3,7 +3,9 @@ import type { Profile } from "../models/profile.ts";
 import { isObject } from "../protocol/json.ts";
 import type { MediaPart, Message } from "../protocol/messages.ts";
 import { isReplayed, mediaOf, modalityOf, toExchange } from "./history.ts";
+import { withCallsAsJson, withToolsAsJson, workedExample } from "./json-tools.ts";
 import { withCallsInText, withToolsInPrompt } from "./prompt-tools.ts";
+import { replySchema } from "./reply-schema.ts";
 import { toJson, type Wire } from "./wire.ts";
 
 const FIRST_CAPACITY = 64 * 1024;
@@ -16,6 +18,11 @@ function withExtras(fields: object, extras: Record<string, unknown> = {}): objec
     merged[key] = isObject(own) && isObject(extra) ? withExtras(own, extra) : (own ?? extra);
   }
   return merged;
+}
+
+/** How this request offers its tools. One that has none gets an ordinary reply. */
+export function toolStyle({ options }: Profile, { tools }: ModelRequest): Profile["options"]["tools"] {
+  return options.tools === "json" && tools.length === 0 ? "prompt" : options.tools;
 }
 
 /** The bytes of one conversation's requests. All before the newest exchange is written once and kept. */
@@ -101,14 +108,16 @@ export class Encoder {
       const message = messages[index]!;
       if (message.role !== "assistant" || !isReplayed(message)) continue;
       const exchange = messages.slice(body.messages.length, index);
-      body.keep(`${this.#encode(wire, exchange, false)},`);
+      body.keep(`${this.#encode(wire, request, exchange, false)},`);
       body.messages.push(...exchange);
     }
-    if (body.ending.maxOutput !== maxOutput) {
+    const constraint =
+      toolStyle(this.#profile, request) === "json" ? wire.constraint?.(replySchema(request)) : undefined;
+    if (constraint || body.ending.maxOutput !== maxOutput) {
       const fields = withExtras(wire.fields(this.#adapted(request), this.#profile), this.#profile.options.body);
-      body.ending = { json: `],${toJson(fields).slice(1)}`, maxOutput };
+      body.ending = { json: `],${toJson(withExtras(fields, constraint)).slice(1)}`, maxOutput };
     }
-    return body.finish(this.#encode(wire, messages.slice(body.messages.length), true));
+    return body.finish(this.#encode(wire, request, messages.slice(body.messages.length), true));
   }
 
   #refuse(parts: (Message | MediaPart)[]): boolean {
@@ -121,7 +130,8 @@ export class Encoder {
   }
 
   #adapted(request: ModelRequest): ModelRequest {
-    return this.#profile.options.tools === "prompt" ? withToolsInPrompt(request) : request;
+    const style = toolStyle(this.#profile, request);
+    return style === "json" ? withToolsAsJson(request) : style === "prompt" ? withToolsInPrompt(request) : request;
   }
 
   #begin(wire: Wire, request: ModelRequest): Body {
@@ -129,7 +139,10 @@ export class Encoder {
     const { system, messages } = this.#adapted(request);
     body.keep(`{"${wire.listField}":[`);
     if (system && wire.opening) body.keep(`${toJson(wire.opening(system, this.#profile))},`);
-    if (messages[0]?.role === "assistant" && isReplayed(messages[0])) body.keep(`${this.#encode(wire, [], false)},`);
+    const example = toolStyle(this.#profile, request) === "json" ? workedExample(request.tools) : [];
+    for (const item of example.flatMap((step) => wire.items(step, this.#profile, false))) body.keep(`${toJson(item)},`);
+    if (messages[0]?.role === "assistant" && isReplayed(messages[0]))
+      body.keep(`${this.#encode(wire, request, [], false)},`);
     return body;
   }
 
@@ -138,14 +151,16 @@ export class Encoder {
     return !this.#refused.has(message) && message.content.some((part) => part.replay);
   }
 
-  #encode(wire: Wire, messages: readonly Message[], newest: boolean): string {
+  #encode(wire: Wire, request: ModelRequest, messages: readonly Message[], newest: boolean): string {
     const exchange = toExchange(messages, {
       model: this.#profile.info.id,
       signed: this.#isSigned(messages[0]),
       callId: this.#profile.options.short_call_ids ? /^[a-z0-9]{9}$/i : wire.callId,
       takes: (part) => this.#takes(part) && wire.media.test(part.mediaType),
     });
-    const adapted = this.#profile.options.tools === "prompt" ? withCallsInText(exchange) : exchange;
+    const style = toolStyle(this.#profile, request);
+    const adapted =
+      style === "json" ? withCallsAsJson(exchange) : style === "prompt" ? withCallsInText(exchange) : exchange;
     return toJson(wire.items(adapted, this.#profile, newest)).slice(1, -1);
   }
 }

@@ -6,7 +6,7 @@ import { functionTools } from "./chat.ts";
 import type { Draft } from "./draft.ts";
 import { streamFailure } from "./errors.ts";
 import { joinedText, type Exchange } from "./history.ts";
-import type { Wire } from "./wire.ts";
+import { STEADY_TEMPERATURE, type Wire } from "./wire.ts";
 
 interface OllamaMessage {
   role: "system" | "user" | "assistant" | "tool";
@@ -95,6 +95,8 @@ export const ollama: Wire = {
   url: ({ baseUrl }) => `${baseUrl}/api/chat`,
   listField: "messages",
   fields,
+  // Its default penalty on repeats works against copying a path or a line.
+  constraint: (format) => ({ format, options: { temperature: STEADY_TEMPERATURE, repeat_penalty: 1 } }),
   opening: (content): OllamaMessage => ({ role: "system", content }),
   items,
   reader,

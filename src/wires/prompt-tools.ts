@@ -10,10 +10,15 @@ const HOW_TO_CALL = `To call a tool, end your reply with this, once for each cal
 </tool_call>
 The result comes in <tool_response> tags. Never write one yourself.`;
 
+export function toolResponse(output: string): TextPart {
+  return { type: "text", text: `<tool_response>\n${output}\n</tool_response>` };
+}
+
 export function withToolsInPrompt(request: ModelRequest): ModelRequest {
   if (request.tools.length === 0) return request;
   const described = request.tools.map((tool) => toJson(tool)).join("\n");
-  return { ...request, tools: [], system: `${request.system}\n\n<tools>\n${described}\n</tools>\n${HOW_TO_CALL}` };
+  // The tools come first, since they are the same in every project and a server caches by prefix.
+  return { ...request, tools: [], system: `<tools>\n${described}\n</tools>\n${HOW_TO_CALL}\n\n${request.system}` };
 }
 
 export function withCallsInText({ reply, results, input }: Exchange): Exchange {
@@ -21,10 +26,7 @@ export function withCallsInText({ reply, results, input }: Exchange): Exchange {
   const calls = results.map(
     ({ call }) => `<tool_call>\n${toJson({ name: call.name, arguments: call.arguments })}\n</tool_call>`,
   );
-  const outputs = results.map(({ output }): TextPart => ({
-    type: "text",
-    text: `<tool_response>\n${output}\n</tool_response>`,
-  }));
+  const outputs = results.map(({ output }) => toolResponse(output));
   const text = [joinedText(reply), ...calls].join("\n").trimStart();
   return { reply: [{ type: "text", text }], results: [], input: [...outputs, ...input] };
 }

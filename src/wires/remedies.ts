@@ -69,6 +69,11 @@ function switchToChat(refused: Refused): boolean {
 
 export const REMEDIES: readonly Remedy[] = [
   {
+    complaint: /format|schema|grammar/i,
+    apply: (refused) => refused.profile.options.tools === "json" && set("tools", "prompt")(refused),
+    notice: "cannot be held to a schema on this server, so it writes its calls freely.",
+  },
+  {
     complaint:
       /not support(?:ed)?.{0,20}(?:tool|function)|(?:tool|function)[\w ]{0,20} not (?:supported|enabled)|--jinja|--enable-auto-tool-choice|support tool use/i,
     apply: (refused) => refused.request.tools.length > 0 && set("tools", "prompt")(refused),

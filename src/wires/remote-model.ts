@@ -8,9 +8,10 @@ import type { WireName } from "../protocol/models.ts";
 import { anthropic } from "./anthropic.ts";
 import { chat } from "./chat.ts";
 import { Draft } from "./draft.ts";
-import { Encoder } from "./encoder.ts";
+import { Encoder, toolStyle } from "./encoder.ts";
 import { gemini } from "./gemini.ts";
 import { portableId } from "./history.ts";
+import { JsonDraft } from "./json-draft.ts";
 import { LooseDraft } from "./loose-draft.ts";
 import { ollama } from "./ollama.ts";
 import type { Remedy } from "./remedies.ts";
@@ -43,6 +44,13 @@ function makeIdsUnique(reply: AssistantMessage, history: readonly Message[]): vo
   }
 }
 
+function draftFor(profile: Profile, request: ModelRequest): Draft {
+  const style = toolStyle(profile, request);
+  if (style === "json") return new JsonDraft();
+  const loose = style === "prompt" || profile.wire === "openai-chat" || profile.wire === "ollama";
+  return loose ? new LooseDraft(request, style === "prompt") : new Draft();
+}
+
 /** A model behind one of the wires. */
 export class RemoteModel implements Model {
   readonly info: ModelInfo;
@@ -67,10 +75,7 @@ export class RemoteModel implements Model {
     const tried = new Set<Remedy>();
     let notFound: AgentError | undefined;
     for (;;) {
-      const { wire, options } = profile;
-      const prompted = options.tools === "prompt";
-      const draft =
-        prompted || wire === "openai-chat" || wire === "ollama" ? new LooseDraft(request, prompted) : new Draft();
+      const draft = draftFor(profile, request);
       const cures = this.#cures;
       try {
         return await this.#attempt({ ...request, maxOutput: Math.min(request.maxOutput, this.info.maxOutput) }, draft);

@@ -1,5 +1,6 @@
 import type { ModelRequest } from "../models/model.ts";
 import type { Profile } from "../models/profile.ts";
+import type { JsonSchema } from "../protocol/json.ts";
 import type { Draft } from "./draft.ts";
 import type { Exchange } from "./history.ts";
 
@@ -19,6 +20,8 @@ export interface Wire {
   listField: string;
   /** The rest of the body. */
   fields(request: ModelRequest, profile: Profile): object;
+  /** The fields that hold a reply to a schema. */
+  constraint?(schema: JsonSchema): Record<string, unknown>;
   /** What opens the list, where the system prompt is a part of it. */
   opening?(system: string, profile: Profile): object;
   /** The list's items for one exchange. The newest exchange takes the cache mark. */
@@ -33,5 +36,8 @@ export function toJson(value: unknown): string {
   if (!json.includes("\\ud")) return json;
   return json.replace(/\\(?:ud[89a-f][0-9a-f]{2}|.)/g, (escape) => (escape.length === 6 ? "\ufffd" : escape));
 }
+
+/** For a small model's calls. At the usual 0.8 it strays from the code that it copies; at 0 all attempts are alike. */
+export const STEADY_TEMPERATURE = 0.3;
 
 export const CACHE_MARK = { type: "ephemeral" } as const;

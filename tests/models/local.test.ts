@@ -67,6 +67,20 @@ test("tools go in the prompt where llama.cpp's template would drop them", async 
   ]);
 });
 
+test("a very small model without tool support is held to a schema", async () => {
+  await using box = boxWith({
+    "/props": { n_ctx: 8192, chat_template_caps: { supports_tools: false } },
+    "/v1/models": listing({ meta: { n_params: 1.7e9 } }),
+    "/api/show": show({ capabilities: ["completion"], model_info: { "general.parameter_count": 1.7e9 } }),
+  });
+  await (await connect(box, "own/m", { providers: { own: { base_url: box.model.url } } })).ask();
+  await (await connect(box, "ollama/m")).ask();
+  expect(box.bodies()).toMatchObject([
+    { response_format: { type: "json_schema" } },
+    { format: { anyOf: expect.any(Array) } },
+  ]);
+});
+
 test("a model that LM Studio loads on demand is asked about again", async () => {
   const model = { key: "m", loaded_instances: [] as unknown[] };
   await using box = boxWith({ "/v1/models": listing({}), "/api/v1/models": { models: [model] } });

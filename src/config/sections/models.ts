@@ -23,8 +23,8 @@ const modelOptions = {
     }),
   ),
   tools: optional(
-    "prompt describes the tools in text, for a model without tool support.",
-    choice(["native", "prompt"]),
+    "prompt describes the tools in text, for a model without tool support. json also holds each reply to one valid call.",
+    choice(["native", "prompt", "json"]),
   ),
   efforts: optional("The effort levels that the model takes.", v.array(choice(EFFORTS))),
   thinking: optional(

@@ -1,0 +1,44 @@
+import type { AssistantMessage } from "../protocol/messages.ts";
+import { parseJson } from "../system/conform.ts";
+import { Draft, endOfJson, type Prose } from "./draft.ts";
+import { ANSWER } from "./reply-schema.ts";
+
+const CALL_OPENING = /^\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"arguments"\s*:\s*/;
+const TEXT_OPENING = /^\{\s*"text"\s*:\s*"/;
+const WHOLE_CHARACTERS = /^(?:[^"\\]+|\\[^u]|\\u\w{4})*/;
+
+/** A reply that is one call in JSON. The text of an answer is shown as it comes. */
+export class JsonDraft extends Draft {
+  #held = "";
+  #answering = false;
+
+  override get size(): number {
+    return super.size + this.#held.length;
+  }
+
+  override write(part: Prose, delta: string | null | undefined): void {
+    if (!delta || part.type === "thinking") return super.write(part, delta);
+    this.#held += delta;
+    if (!this.#answering) {
+      const call = CALL_OPENING.exec(this.#held);
+      const text = call?.[1] === ANSWER.name && TEXT_OPENING.exec(this.#held.slice(call[0].length));
+      if (!text) return;
+      this.#held = this.#held.slice(call[0].length + text[0].length);
+      this.#answering = true;
+    }
+    const whole = WHOLE_CHARACTERS.exec(this.#held)![0];
+    this.#held = this.#held.slice(whole.length);
+    super.write(part, (parseJson(`"${whole}"`) as string | undefined) ?? whole);
+  }
+
+  override finish(model: string): AssistantMessage {
+    if (!this.#answering && this.#held) {
+      const call = CALL_OPENING.exec(this.#held);
+      const rest = this.#held.slice(call?.[0].length);
+      if (call) this.openCall("", call[1], rest.slice(0, endOfJson(rest, 0)));
+      // A server may ignore the schema.
+      else super.write(this.current("text"), rest);
+    }
+    return super.finish(model);
+  }
+}

@@ -1,0 +1,52 @@
+/** Tools for a very small model: each reply is one call in JSON, which the server holds to a schema. */
+import type { ModelRequest } from "../models/model.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { TextPart, ToolDeclaration } from "../protocol/messages.ts";
+import { joinedText, type Exchange } from "./history.ts";
+import { toolResponse } from "./prompt-tools.ts";
+import { ANSWER, shortened } from "./reply-schema.ts";
+import { toJson } from "./wire.ts";
+
+const HOW_TO_CALL = 'Each reply is one call: {"name": "TOOL", "arguments": {...}}';
+
+const said = (text: string): TextPart[] => [{ type: "text", text }];
+
+/** On one line, with the spaces that models are trained on. They copy it, and indented JSON takes twice the tokens. */
+function written(name: string, args: JsonObject): string {
+  const fields = Object.entries(args).map(([key, value]) => `${toJson(key)}: ${toJson(value ?? null)}`);
+  return `{"name": ${toJson(name)}, "arguments": {${fields.join(", ")}}}`;
+}
+
+function signature({ name, description, parameters: { properties = {}, required } }: ToolDeclaration): string {
+  const names = Object.keys(properties).map((key) => (required?.includes(key) ? key : `${key}?`));
+  return `${name}(${names.join(", ")}): ${description}`;
+}
+
+export function withToolsAsJson(request: ModelRequest): ModelRequest {
+  const described = [...request.tools.map(shortened), ANSWER].map(signature).join("\n");
+  return { ...request, tools: [], system: `You have these tools:\n${described}\n${HOW_TO_CALL}\n\n${request.system}` };
+}
+
+export function withCallsAsJson({ reply, results, input }: Exchange): Exchange {
+  if (reply.length === 0) return { reply, results, input };
+  const calls = results.map(({ call }) => written(call.name, call.arguments));
+  const text = calls.join("\n") || written(ANSWER.name, { text: joinedText(reply) });
+  return { reply: said(text), results: [], input: [...results.map(({ output }) => toolResponse(output)), ...input] };
+}
+
+/** A short task, done well, to go before the conversation. Such a model follows an example where it ignores a rule. */
+export function workedExample(tools: readonly ToolDeclaration[]): Exchange[] {
+  if (!["read", "edit"].every((name) => tools.some((tool) => tool.name === name))) return [];
+  const step = (name: string, args: JsonObject, output?: string): Exchange => ({
+    reply: said(written(name, args)),
+    results: [],
+    input: output ? [toolResponse(output)] : [],
+  });
+  const path = "example.go";
+  return [
+    { reply: [], results: [], input: said(`An example: half() in ${path} gives the wrong result. Fix it.`) },
+    step("read", { path }, "1\tfunc half(n int) int {\n2\t    return n / 3\n3\t}"),
+    step("edit", { path, old_string: "return n / 3", new_string: "return n / 2" }, `Edited ${path}.`),
+    step(ANSWER.name, { text: "half() now divides by 2." }),
+  ];
+}

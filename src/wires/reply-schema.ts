@@ -1,0 +1,119 @@
+/** The replies that make sense at this step, as a schema. It is no part of the prompt, so changing it costs no cache. */
+import type { ModelRequest } from "../models/model.ts";
+import type { JsonSchema } from "../protocol/json.ts";
+import { callsOf, type Message, type ToolCall, type ToolDeclaration } from "../protocol/messages.ts";
+
+const TEXT = { type: "string" };
+const CHANGES = ["edit", "write"];
+/** The server weighs every choice at every token. */
+const MOST_PASSAGES = 600;
+const LONGEST_PASSAGE = 8;
+const MOST_FILES = 3;
+
+const objectOf = (properties: Record<string, JsonSchema>): JsonSchema => ({
+  type: "object",
+  properties,
+  required: Object.keys(properties),
+});
+
+export const ANSWER: ToolDeclaration = {
+  name: "answer",
+  description: "Reply to the user, once the task is done.",
+  parameters: objectOf({ text: TEXT }),
+};
+
+/** Its first sentence, and only the schema keywords that every server can turn into a grammar. */
+export function shortened({ name, description, parameters }: ToolDeclaration): ToolDeclaration {
+  const fields = Object.entries(parameters.properties ?? {});
+  const properties = Object.fromEntries(fields.map(([key, field]) => [key, { type: field.type, enum: field.enum }]));
+  return {
+    name,
+    description: description.split(/(?<=\.)\s/)[0]!,
+    parameters:
+      name === "edit"
+        ? objectOf({ path: TEXT, old_string: TEXT, new_string: TEXT })
+        : { type: "object", properties, required: parameters.required },
+  };
+}
+
+interface Step {
+  call: ToolCall;
+  ok: boolean;
+  output: string;
+}
+
+function stepsOf(messages: readonly Message[]): Step[] {
+  const calls = new Map<string, ToolCall>();
+  return messages.flatMap((message) => {
+    if (message.role === "assistant") for (const call of callsOf(message)) calls.set(call.id, call);
+    const call = message.role === "tool" && calls.get(message.callId);
+    return call ? { call, ok: message.ok, output: message.output } : [];
+  });
+}
+
+/** The lines of the files last read, by path, unless the model has changed them since. */
+function filesInView(steps: Step[]): [string, string[]][] {
+  const files = new Map<string, string[]>();
+  for (const { call, ok, output } of steps) {
+    const { path } = call.arguments;
+    if (!ok || typeof path !== "string" || !["read", ...CHANGES].includes(call.name)) continue;
+    files.delete(path);
+    const lines = output.match(/(?<=^\d+\t).*/gm);
+    if (call.name === "read" && lines?.some((line) => line.trim())) files.set(path, lines);
+  }
+  return [...files].slice(-MOST_FILES);
+}
+
+/** Runs of whole lines, with and without their first indentation. Any text, if there are too many. */
+function passageOf(lines: string[]): JsonSchema {
+  const longest = Math.min(LONGEST_PASSAGE, Math.floor(MOST_PASSAGES / (2 * lines.length)));
+  const passages = new Set<string>();
+  for (const [start, first] of lines.entries()) {
+    for (let length = 1; length <= longest && first.trim(); length++) {
+      const passage = lines.slice(start, start + length).join("\n");
+      passages.add(passage).add(passage.trimStart());
+    }
+  }
+  return passages.size > 0 ? { enum: [...passages] } : TEXT;
+}
+
+/** The tool whose last call only brought what the model had already been told. */
+function stuckOn(steps: Step[]): string | undefined {
+  const keys = steps.slice(-4).map(({ call, output }) => JSON.stringify([call.name, call.arguments, output]));
+  return keys.slice(0, -1).includes(keys.at(-1)!) ? steps.at(-1)!.call.name : undefined;
+}
+
+/** True when a check has sent an answer back. */
+function endsSentBack(messages: readonly Message[]): boolean {
+  const [reply, next] = messages.slice(-2);
+  return reply?.role === "assistant" && reply.stop === "end" && next?.role === "user" && next.source === "system";
+}
+
+/** True when the model has just read a file because its change to it was refused, or failed a check. */
+function owesChange(messages: readonly Message[], steps: Step[]): boolean {
+  const [before, last] = [steps.at(-2), steps.at(-1)];
+  if (!before || last?.call.name !== "read" || !CHANGES.includes(before.call.name)) return false;
+  return before.call.arguments.path === last.call.arguments.path && (!before.ok || endsSentBack(messages.slice(0, -2)));
+}
+
+/** Left free, such a model repeats itself, and says that it is done when it has been told that it is not. */
+function usableTools({ tools, messages }: ModelRequest, steps: Step[]): ToolDeclaration[] {
+  const all = tools.map(shortened);
+  const read = all.find(({ name }) => name === "read");
+  if (read && endsSentBack(messages)) return [read];
+  if (messages.at(-1)?.role !== "tool") return [...all, ANSWER];
+  const stuck = stuckOn(steps);
+  const others = all.filter(({ name }) => name !== stuck);
+  return owesChange(messages, steps) ? others : [...others, ANSWER];
+}
+
+export function replySchema(request: ModelRequest): JsonSchema {
+  const steps = stepsOf(request.messages);
+  const edits = filesInView(steps).map(([path, lines]) =>
+    objectOf({ path: { const: path }, old_string: passageOf(lines), new_string: TEXT }),
+  );
+  const anyOf = usableTools(request, steps).flatMap(({ name, parameters }) =>
+    (name === "edit" ? edits : [parameters]).map((args) => objectOf({ name: { const: name }, arguments: args })),
+  );
+  return { anyOf };
+}
