@@ -6,6 +6,7 @@ import { Grants } from "../policy/grants.ts";
 import { holds } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { decodeText } from "../workspace/text-file.ts";
+import { trueSpelling } from "../system/paths.ts";
 
 const MOST_BYTES = 4_000_000;
 
@@ -18,7 +19,7 @@ const refusal = (reason: string): AgentError => new AgentError("config", reason)
 /** For a file that the project pointed us to. It throws unless the model could have read it too, without asking. */
 export function requireShareable(settings: Settings, path: string): void {
   const gate = gates.getOrInsertComputed(settings, () => new Gate(settings, new Grants(settings)));
-  const real = realpathSync(path);
+  const real = trueSpelling(realpathSync(path));
   if (!holds(gate.places.project, real)) throw refusal("it leads outside the project");
   if (real.includes("/.git/") || !gate.readable(real, "guarded")) throw refusal("it leads to a protected file");
 }

@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -15,10 +15,12 @@ export function directories(env: Environment): Directories {
   // The XDG specification has relative values ignored.
   const base = (value: string | undefined, fallback: string): string =>
     value && isAbsolute(value) ? value : join(home, fallback);
+  const [config, data] =
+    process.platform === "win32" ? ["AppData/Roaming", "AppData/Local"] : [".config", ".local/share"];
   return {
     home,
-    config: join(base(env.XDG_CONFIG_HOME, ".config"), "agent"),
-    data: resolve(env.AGENT_DATA_DIR || join(base(env.XDG_DATA_HOME, ".local/share"), "agent")),
+    config: join(base(env.XDG_CONFIG_HOME, config), "agent"),
+    data: resolve(env.AGENT_DATA_DIR || join(base(env.XDG_DATA_HOME, data), "agent")),
   };
 }
 
@@ -43,5 +45,17 @@ export function displayPath(cwd: string, path: string): string {
 
 /** A folder name that stands for one project in the data directory. */
 export function projectKey(cwd: string): string {
-  return Bun.hash.xxHash64(cwd).toString(16).padStart(16, "0");
+  // Windows gives the working directory in whatever case it was typed.
+  const path = process.platform === "win32" ? cwd.toLowerCase() : cwd;
+  return Bun.hash.xxHash64(path).toString(16).padStart(16, "0");
+}
+
+/** On Windows and macOS one file has many spellings. This is the one on the disk, as far as the path exists. */
+export function trueSpelling(path: string): string {
+  if (process.platform === "linux") return path;
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return path === dirname(path) ? path : join(trueSpelling(dirname(path)), basename(path));
+  }
 }

@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { libc } from "./libc.ts";
 import type { Environment } from "./paths.ts";
+import { signalJob, windowsShell } from "./windows.ts";
 
 /** Reads lists of groups until its input closes, which happens however we die, and then ends the last list. */
 const WATCHDOG = `while read -r line; do groups=$line; done
@@ -12,7 +13,9 @@ let makePipe: ((ends: Int32Array) => number) | undefined;
 let watchdog: Bun.Subprocess<"pipe", "ignore", "ignore"> | undefined;
 
 /** The command line that gives `command` to bash, or to sh on a machine without it. */
-export function shellArgv(command: string, { PATH = "" }: Environment): string[] {
+export function shellArgv(command: string, env: Environment): string[] {
+  if (process.platform === "win32") return windowsShell(command, env);
+  const { PATH = "" } = env;
   const find = (): string => Bun.which("bash", { PATH: `${PATH}:/bin:/usr/bin` }) ?? "/bin/sh";
   return [shells.getOrInsertComputed(PATH, find), "-c", command];
 }
@@ -27,6 +30,7 @@ export function openPipe(): { read: number; write: number } {
 
 /** False if the group has no process left. Signal 0 only asks. */
 export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+  if (process.platform === "win32") return signalJob(group, signal);
   try {
     return process.kill(-group, signal);
   } catch {
@@ -57,7 +61,8 @@ function processTable(): ProcessRow[] {
 
 /** The live groups among `known`, and those that their processes have started, where the system can tell. */
 export function liveGroups(known: readonly number[]): number[] {
-  if (!existsSync("/proc/self/stat")) return known.filter((group) => signalGroup(group, 0));
+  if (process.platform !== "linux" || !existsSync("/proc/self/stat"))
+    return known.filter((group) => signalGroup(group, 0));
   const rows = processTable();
   const children = Map.groupBy(rows, (row) => row.parent);
   const tree = new Set(rows.filter((row) => known.includes(row.group) || known.includes(row.session)));

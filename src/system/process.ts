@@ -4,9 +4,11 @@ import { closeSync } from "node:fs";
 import type { Environment } from "./paths.ts";
 import { dismissGuard, guardGroups, liveGroups, openPipe, signalGroup } from "./posix.ts";
 import { abortable, within } from "./time.ts";
+import { beginJob } from "./windows.ts";
 
 export { shellArgv } from "./posix.ts";
 
+const WINDOWS = process.platform === "win32";
 const GRACE_MS = 1000;
 /** Most commands end sooner, and so never pay for the guard against our being killed. */
 const GUARD_DELAY_MS = 50;
@@ -31,7 +33,7 @@ function killAll(): void {
 }
 
 function guard(group: number): void {
-  if (running.has(group)) guardGroups(guarded.add(group));
+  if (!WINDOWS && running.has(group)) guardGroups(guarded.add(group));
 }
 
 function forget(group: number): void {
@@ -50,7 +52,8 @@ function spawn<In extends Spawn.Writable, Out extends Spawn.Readable, Err extend
   { argv, cwd, env }: Launch,
   stdio: [In, Out, Err],
 ): Subprocess<In, Out, Err> {
-  const child = Bun.spawn<In, Out, Err>(argv, { cwd, env, stdio, detached: true });
+  const child = Bun.spawn<In, Out, Err>(argv, { cwd, env, stdio, detached: !WINDOWS, windowsHide: true });
+  if (WINDOWS) beginJob(child.pid);
   if (!watchingExit) process.on("exit", killAll);
   watchingExit = true;
   running.add(child.pid);
@@ -112,22 +115,26 @@ export interface Streaming {
 
 type Sink = (chunk: Uint8Array) => void;
 
-async function pump(descriptor: number, sink: Sink): Promise<void> {
-  try {
-    const reader = Bun.file(descriptor).stream().getReader();
-    for (let next = await reader.read(); !next.done; next = await reader.read()) sink(next.value);
-  } finally {
-    closeSync(descriptor);
-  }
+async function pump(stream: ReadableStream<Uint8Array>, sink: Sink): Promise<void> {
+  const reader = stream.getReader();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) sink(next.value);
 }
 
-/** Starts a program and passes its output on. With one sink, both of its streams go there in their true order. */
+/**
+ * Starts a program and passes its output on. With one sink, both of its streams go there in their true order, or on
+ * Windows in that of their arrival.
+ */
 export function streamProcess(launch: Launch & { input?: string }, ...sinks: [Sink] | [Sink, Sink]): Streaming {
-  const pipes = sinks.map(openPipe);
-  const drained = Promise.allSettled(pipes.map(({ read }, index) => pump(read, sinks[index]!)));
+  const pipes = WINDOWS ? [] : sinks.map(openPipe);
+  const pumps = pipes.map(({ read }, index) =>
+    pump(Bun.file(read).stream(), sinks[index]!).finally(() => closeSync(read)),
+  );
   try {
     const input = launch.input ? Buffer.from(launch.input) : "ignore";
-    const child = spawn(launch, [input, pipes[0]!.write, pipes.at(-1)!.write]);
+    const child = spawn(launch, [input, pipes[0]?.write ?? "pipe", pipes.at(-1)?.write ?? "pipe"]);
+    if (WINDOWS)
+      pumps.push(pump(child.stdout as ReadableStream, sinks[0]), pump(child.stderr as ReadableStream, sinks.at(-1)!));
+    const drained = Promise.allSettled(pumps);
     const timer = setTimeout(guard, GUARD_DELAY_MS, child.pid);
     const exited = child.exited.then(async (): Promise<Exit> => {
       clearTimeout(timer);

@@ -1,5 +1,6 @@
 /** Output that is too long for the model goes to files that it can page. Callers redact it first. */
 import { appendFileSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { makePrivateDirectory } from "../system/files.ts";
@@ -50,7 +51,7 @@ export class Outputs {
     this.#save = save;
     this.directory = save
       ? join(dirs.data, "output", sessionId)
-      : join(env.TMPDIR || "/tmp", `agent-output-${crypto.randomUUID()}`);
+      : join(env.TMPDIR || tmpdir(), `agent-output-${crypto.randomUUID()}`);
   }
 
   open(): Log {

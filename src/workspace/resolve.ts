@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 
+import { trueSpelling } from "../system/paths.ts";
 import { statsOf } from "../system/status.ts";
 
 const MOST_LINKS = 40;
@@ -34,7 +35,7 @@ export function resolvePath(cwd: string, home: string, typed: string): string {
 
 /** Where writing to `path` would land, whether or not anything is there yet. */
 export function realTarget(path: string, links = 0): string {
-  if (existsSync(path)) return realpathSync(path);
+  if (existsSync(path)) return trueSpelling(realpathSync(path));
   if (links > MOST_LINKS) throw new Error(`${path} is a loop of links.`);
   const directory = realTarget(dirname(path), links);
   const target = join(directory, basename(path));
