@@ -1,0 +1,68 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { StrandSummary } from "../protocol/entries.ts";
+import { AgentError, toFailure } from "../protocol/failure.ts";
+import type { Store } from "../strand/store.ts";
+import { resolveId } from "../strand/tree.ts";
+import { print, printJson, warn } from "../system/output.ts";
+import { plural } from "../system/text.ts";
+import { Sweep } from "../workspace/undo/sweep.ts";
+import { flagValue, type Invocation } from "./command.ts";
+import { withStore } from "./sessions.ts";
+import { settingsOf } from "./settings.ts";
+
+const DAY_MS = 24 * 3600 * 1000;
+
+async function select(store: Store, invocation: Invocation): Promise<StrandSummary[]> {
+  const { args, cwd, flags } = invocation;
+  const [days, keep] = [flagValue(invocation, "older-than"), flagValue(invocation, "keep")];
+  if (args.length > 0 === ((days ?? keep) !== undefined)) {
+    throw new AgentError("usage", "Say which sessions: either their ids, or --older-than DAYS or --keep N.");
+  }
+  if (Number(days) < 0 || Number(keep) < 0) throw new AgentError("usage", "A negative number chooses nothing.");
+  if (args.length > 0) {
+    const ids = await Promise.all(args.map((reference) => resolveId(store, reference, cwd)));
+    return (await store.list({ children: true })).filter(({ id }) => ids.includes(id));
+  }
+  const projects = Map.groupBy(await store.list(flags.has("all") ? {} : { cwd }), (session) => session.cwd);
+  return [...projects.values()]
+    .flatMap((sessions) => sessions.slice(Number(keep ?? 0)))
+    .filter(({ updated }) => days === undefined || Date.now() - updated > Number(days) * DAY_MS);
+}
+
+/** The strands of child agents, by the strand that started them. */
+async function childrenIn(store: Store): Promise<Map<string | undefined, StrandSummary[]>> {
+  const children = new Map<string | undefined, StrandSummary[]>();
+  const main = new Set((await store.list({})).map(({ id }) => id));
+  for (const strand of await store.list({ children: true })) {
+    if (!main.has(strand.id)) children.getOrInsert((await store.read(strand.id)).header.parent, []).push(strand);
+  }
+  return children;
+}
+
+export function prune(invocation: Invocation): Promise<number> {
+  const [settings, dryRun] = [settingsOf(invocation), invocation.flags.has("dry-run")];
+  return withStore(invocation, async (store) => {
+    const [chosen, children] = [await select(store, invocation), await childrenIn(store)];
+    const sweep = new Sweep(settings, async (id) => Array.fromAsync((await store.read(id)).newestFirst));
+    const remove = async (strand: StrandSummary): Promise<void> => {
+      await sweep.without(strand, () => store.remove(strand.id));
+      rmSync(join(settings.dirs.data, "output", strand.id), { recursive: true, force: true });
+      for (const child of children.get(strand.id) ?? []) await remove(child);
+    };
+    const deleted: StrandSummary[] = [];
+    for (const session of chosen) {
+      try {
+        if (!dryRun) await remove(session);
+        deleted.push(session);
+      } catch (error) {
+        await warn(`Kept ${session.id}: ${toFailure(error).message}`);
+      }
+    }
+    await sweep.finish(await store.list({ children: true }));
+    const total = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted.length, "session")}.`;
+    if (invocation.flags.has("json")) await printJson(deleted);
+    else await print([...deleted.map(({ id, title }) => `${id}  ${title}`), total].join("\n"));
+    return deleted.length < chosen.length ? 1 : 0;
+  });
+}
