@@ -6,6 +6,8 @@ import { bundlerPlugins } from "./bundler-plugins.ts";
 
 const BUDGET_MB = { native: 60, cross: 110 };
 export const ROOT = resolve(import.meta.dir, "..");
+/** The program, then its workers. Only the ahead-of-time compiler finds those by itself. */
+export const ENTRIES = ["main.ts", "workspace/search-worker.ts"];
 
 /** Loading native code stops the compiler from proving these unused. Reaching one fails at run time. */
 const REMOVED_FEATURES = [
@@ -43,14 +45,15 @@ export async function compile({ outfile, cross, options }: Compilation): Promise
     ...(cross
       ? { target: `bun-${cross.target}` as Bun.Build.CompileTarget, executablePath: cross.runtime }
       : { aot: true, aotOrder: orderProfiles(), functionSource: false }),
-    trim: { locales: ["en"], remove: REMOVED_FEATURES },
+    trim: { locales: ["en"], remove: REMOVED_FEATURES.filter((feature) => !(cross && feature === "interpreter")) },
     disallowCodeGenerationFromStrings: "strict",
     autoloadDotenv: false,
     autoloadBunfig: false,
     ...options,
   };
   const { logs } = await Bun.build({
-    entrypoints: [`${ROOT}/src/main.ts`],
+    entrypoints: (cross ? ENTRIES : ENTRIES.slice(0, 1)).map((entry) => `${ROOT}/src/${entry}`),
+    ...(cross && { bytecode: true, format: "esm", minify: true, naming: "[name].[ext]" }),
     define: { BUILD_COMMIT: JSON.stringify(commit()) },
     plugins: bundlerPlugins,
     compile: settings,
