@@ -6,7 +6,7 @@ import { bundlerPlugins } from "./bundler-plugins.ts";
 
 const ROOT = resolve(import.meta.dir, "..");
 const OUT = join(ROOT, "dist/lib");
-const ENTRIES = ["sdk/index.ts", "sdk/strands.ts", "sdk/wires.ts"];
+const ENTRIES = ["sdk/index.ts", "sdk/strands.ts", "sdk/wires.ts", "sdk/review.ts"];
 /** What the engine starts by path, and where a chunk looks for each. */
 const STARTED = { "main.ts": "main.ts", "workspace/search-worker.ts": "chunks/search-worker.ts" };
 

@@ -1,10 +1,10 @@
 /** What `agent serve` adds to commands and events, over HTTP and over standard streams. */
 import { MODES, type Mode } from "./agents.ts";
 import type { Command } from "./commands.ts";
-import type { Event } from "./events.ts";
-import type { Failure } from "./failure.ts";
+import type { Event, EventBody } from "./events.ts";
+import { STATUS_BY_CODE, type Failure } from "./failure.ts";
 import type { FromSchema, Json, JsonObject } from "./json.ts";
-import type { ToolDeclaration, ToolResult } from "./messages.ts";
+import { noUsage, type ToolDeclaration, type ToolResult } from "./messages.ts";
 
 /** The config keys that a client may set for one session on a server. */
 export const SESSION_CONFIG_KEYS = ["model", "mode", "allow", "limits", "verify", "review", "system_prompt", "tools"];
@@ -38,8 +38,28 @@ export interface OpenedSession {
   seq: number;
 }
 
-/** A server marks `turn_start` and `result` with the idempotency key of the prompt that they answer. */
-export type ServedEvent = Event & { key?: string };
+/** The idempotency keys of prompts, which a server adds to events. */
+export interface PromptKeys {
+  /** On `turn_start` and `result`: the prompt that they answer. */
+  key?: string;
+  /** On `queues`: the prompts that an interrupt took out, and that will have no turn. */
+  withdrawn?: string[];
+}
+
+export type ServedEvent = Event & PromptKeys;
+
+/** Stands in for a result that the engine will never give. */
+export function resultOfFailure(error: Failure): EventBody & { type: "result" } {
+  return {
+    type: "result",
+    status: STATUS_BY_CODE[error.code],
+    text: "",
+    usage: noUsage(),
+    files: [],
+    denied: [],
+    error,
+  };
+}
 
 export interface HostToolDeclaration extends ToolDeclaration {
   /** It changes nothing, so it needs no approval and may run beside other calls. */

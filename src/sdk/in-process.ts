@@ -11,7 +11,7 @@ export interface InProcessOptions {
   store?: string | Store;
 }
 
-function project(cwd = "."): string {
+export function projectPath(cwd = "."): string {
   try {
     return realpathSync(cwd);
   } catch (error) {
@@ -30,14 +30,14 @@ export function inProcess({ env = process.env, store }: InProcessOptions = {}): 
     },
     async open({ cwd, trust, ...request }) {
       const { openEmbedded } = await import("./embedded.ts");
-      const base = { cwd: project(cwd), env, overrides, trust };
+      const base = { cwd: projectPath(cwd), env, overrides, trust };
       return openEmbedded(base, request, (...call) => callHostTool(request.tools, ...call), own);
     },
     async list(page) {
-      const query = { ...page, cwd: page.cwd && project(page.cwd) };
+      const query = { ...page, cwd: page.cwd && projectPath(page.cwd) };
       if (own) return own.list(query);
       const { listStrands } = await import("./embedded.ts");
-      return listStrands({ cwd: project(page.cwd), env, overrides }, query);
+      return listStrands({ cwd: projectPath(page.cwd), env, overrides }, query);
     },
   };
 }

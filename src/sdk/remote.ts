@@ -3,10 +3,10 @@ import type { Command, CommandType, Listener, Replies } from "../protocol/comman
 import type { StrandSummary } from "../protocol/entries.ts";
 import { PROTOCOL_VERSION, type Event } from "../protocol/events.ts";
 import { AgentError, toFailure, type Failure } from "../protocol/failure.ts";
-import type { OpenedSession, ServedEvent, SessionRequest } from "../protocol/server.ts";
+import { resultOfFailure, type OpenedSession, type ServedEvent, type SessionRequest } from "../protocol/server.ts";
 import { SseParser } from "../wires/sse.ts";
 import { ServerApi, type ServerAddress } from "./server-api.ts";
-import { deferred, lostResult, type Connection, type Transport } from "./transport.ts";
+import { deferred, type Connection, type Transport } from "./transport.ts";
 
 /** Three missed heartbeats. */
 const SILENCE_MS = 45_000;
@@ -14,6 +14,12 @@ const RECONNECT_MS = 100;
 const CLOSE_MS = 3000;
 /** Safe to repeat without a key, which spares the server from storing them. */
 const READS: readonly CommandType[] = ["status", "transcript", "context", "export", "tree", "diff", "complete_path"];
+
+const WITHDRAWN: Failure = {
+  code: "interrupted",
+  message: "The prompt was withdrawn before its turn.",
+  retryable: false,
+};
 
 export class RemoteSession implements Connection {
   readonly lost: Promise<Failure>;
@@ -28,6 +34,7 @@ export class RemoteSession implements Connection {
   readonly #greeting: Event | undefined;
   #seq: number;
   #following = false;
+  #inOwnTurn = false;
 
   private constructor(api: ServerApi, opened: OpenedSession, resumed: boolean) {
     this.lost = this.#lost.promise;
@@ -71,7 +78,17 @@ export class RemoteSession implements Connection {
         this.#listeners.delete(listener);
       }
     }
+    if (event.type === "turn_start") this.#inOwnTurn = this.isOwn(event);
     if (event.type === "result") this.#prompts.delete(event.key ?? "");
+    for (const key of event.withdrawn ?? []) {
+      // Our own turn has a result to come. Behind another client's, nothing else would end the wait.
+      if (this.#prompts.has(key) && !this.#inOwnTurn) await this.#giveUp(key, WITHDRAWN);
+      this.#prompts.delete(key);
+    }
+  }
+
+  #giveUp(key: string, failure: Failure): Promise<void> {
+    return this.#deliver({ ...resultOfFailure(failure), key, seq: this.#seq });
   }
 
   async #follow(): Promise<void> {
@@ -87,7 +104,7 @@ export class RemoteSession implements Connection {
       const failure = toFailure(error);
       this.#closed.abort();
       await this.#deliver({ type: "notice", level: "warning", message: failure.message, seq: this.#seq });
-      for (const key of this.#prompts) await this.#deliver({ ...lostResult(failure), key, seq: this.#seq });
+      for (const key of this.#prompts) await this.#giveUp(key, failure);
       this.#lost.resolve(failure);
     }
   }

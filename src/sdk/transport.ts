@@ -1,8 +1,6 @@
 import type { Client } from "../protocol/commands.ts";
 import type { StrandSummary } from "../protocol/entries.ts";
-import type { EventBody } from "../protocol/events.ts";
 import { AgentError, toFailure, type Failure } from "../protocol/failure.ts";
-import { noUsage } from "../protocol/messages.ts";
 import type { ServedEvent, SessionRequest } from "../protocol/server.ts";
 import type { HostTool } from "./tool.ts";
 
@@ -51,11 +49,6 @@ export function errorFrom({ code, message, retryable }: Failure): AgentError {
 
 export function asAgentError(error: unknown): AgentError {
   return error instanceof AgentError ? error : errorFrom(toFailure(error));
-}
-
-/** Stands in for the result that a lost connection will never bring. */
-export function lostResult(error: Failure): EventBody & { type: "result" } {
-  return { type: "result", status: "failed", text: "", usage: noUsage(), files: [], denied: [], error };
 }
 
 export interface Deferred<Value> {

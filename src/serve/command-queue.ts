@@ -1,5 +1,5 @@
 /** Commands in the database. Any server adds one, and only the session's owner takes it: waiting, started, done. */
-import type { Command } from "../protocol/commands.ts";
+import type { Command, CommandOf } from "../protocol/commands.ts";
 import { AgentError, type Failure } from "../protocol/failure.ts";
 import type { Database, Statement } from "../strand/sql/database.ts";
 import type { Lease } from "../strand/sql/leases.ts";
@@ -110,9 +110,11 @@ export class CommandTaker {
   }
 
   /** Takes a prompt that an earlier owner had started. */
-  recover({ key, recoveries }: OpenCommand): Promise<Routed | undefined> {
+  async recover({ key, recoveries }: OpenCommand): Promise<CommandOf<"prompt">> {
     const update = "UPDATE agent_commands SET recoveries = $4 WHERE session = $1 AND key = $3 AND HELD RETURNING body";
-    return this.#command(update, key, recoveries + 1);
+    const command = await this.#command(update, key, recoveries + 1);
+    if (!command) throw new AgentError("storage", "Another server has taken over the session.", { retryable: true });
+    return command as CommandOf<"prompt">;
   }
 
   async putBack(key: string): Promise<void> {

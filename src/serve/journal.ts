@@ -1,6 +1,6 @@
 /** A session's events, numbered once and for all. None is shown before it is stored, so no number is used twice. */
 import type { EventBody } from "../protocol/events.ts";
-import type { ServedEvent } from "../protocol/server.ts";
+import type { PromptKeys, ServedEvent } from "../protocol/server.ts";
 import type { Database, Statement } from "../strand/sql/database.ts";
 import type { Lease } from "../strand/sql/leases.ts";
 
@@ -72,7 +72,7 @@ export class JournalWriter {
   }
 
   /** Gives a promise to wait for if the database has fallen behind. */
-  add(event: EventBody & { key?: string }): Promise<void> | undefined {
+  add(event: EventBody & PromptKeys): Promise<void> | undefined {
     if (this.#stopped) return undefined;
     const line = JSON.stringify({ ...event, seq: ++this.seq });
     let batch = this.#batches.at(-1);

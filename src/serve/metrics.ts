@@ -31,7 +31,7 @@ export class Metrics {
       family("agent_watchers", "Open event streams.", watchers),
       family("agent_events_total", "Events that this server has stored.", this.events),
       family("agent_turns_total", "Turns that have ended on this server.", ["status", this.turns]),
-      family("agent_takeovers_total", "Turns carried on from a server that stopped.", this.takeovers),
+      family("agent_takeovers_total", "Turns carried on after a server stopped.", this.takeovers),
       family("agent_http_responses_total", "HTTP responses.", ["code", this.responses]),
       family("process_resident_memory_bytes", "Resident memory.", process.memoryUsage.rss()),
       family("process_cpu_seconds_total", "User and system time.", (user + system) / 1e6),

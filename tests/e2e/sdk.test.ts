@@ -3,6 +3,8 @@ import { describe, expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { defineTool, Host, inProcess, installRelease, remote, run, spawned } from "../../src/sdk/index.ts";
+import { RemoteSession } from "../../src/sdk/remote.ts";
+import { ServerApi } from "../../src/sdk/server-api.ts";
 import { MemoryStore } from "../../src/strand/memory.ts";
 import { freePort } from "../../tools/cluster/postgres.ts";
 import { TOKEN } from "../../tools/cluster/served.ts";
@@ -188,6 +190,21 @@ test("a remote conversation gets its own result, outlasts a restart, and gives u
   await until(() => box.model.requests().length === 3);
   await server.kill();
   expect(await impatient).toMatchObject({ code: "network", retryable: true });
+});
+
+test("a remote prompt that is withdrawn behind another client's turn still ends", async () => {
+  await using box = new Box();
+  box.script(hang());
+  const server = await serve(box);
+  const id = await server.open();
+  await server.send(id, prompt("theirs"));
+  const client = await RemoteSession.open(new ServerApi({ url: server.url, token: TOKEN }), { resume: id });
+  box.defer(() => client.close());
+  const own: any[] = [];
+  client.subscribe((event) => void (client.isOwn(event) && own.push(event)));
+  expect(await client.send({ type: "prompt", text: "ours" })).toEqual({ queued: true });
+  await server.send(id, { type: "interrupt" });
+  expect(await until(() => own[0])).toMatchObject({ type: "result", status: "interrupted" });
 });
 
 test("a release archive is verified, installed once by several at a time, and repaired", async () => {
