@@ -99,6 +99,8 @@ export class Hosted {
     session.subscribe((event) => {
       if (event.type === "result") {
         metrics.turns[event.status]++;
+        // The strand's claim may be lost, and loading it again takes a new one.
+        this.leaving ||= event.error?.code === "storage";
         void this.takeCommands();
       }
       return this.#recorder.record(event);

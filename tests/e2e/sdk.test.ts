@@ -201,7 +201,7 @@ test("a remote prompt that is withdrawn behind another client's turn still ends"
   const client = await RemoteSession.open(new ServerApi({ url: server.url, token: TOKEN }), { resume: id });
   box.defer(() => client.close());
   const own: any[] = [];
-  client.subscribe((event) => void (client.isOwn(event) && own.push(event)));
+  client.subscribe((event) => (client.isOwn(event) ? void own.push(event) : undefined));
   expect(await client.send({ type: "prompt", text: "ours" })).toEqual({ queued: true });
   await server.send(id, { type: "interrupt" });
   expect(await until(() => own[0])).toMatchObject({ type: "result", status: "interrupted" });

@@ -2,6 +2,9 @@ import { AgentError } from "../../protocol/failure.ts";
 import { ID, type Database, type Statement, type Value } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 
+const RELEASE_RETRIES = 1000;
+const RELEASE_RETRY_MS = 5000;
+
 /** The columns that a leased table has. */
 export const LEASE_COLUMNS = `id ${ID} PRIMARY KEY, owner text NOT NULL DEFAULT '', token text NOT NULL DEFAULT ''`;
 
@@ -78,9 +81,20 @@ export class Leases {
       release: async () => {
         if (released) return;
         released = true;
-        const release = `UPDATE ${table} SET owner = '', token = '' WHERE id = $1 AND token = $2`;
-        await this.#commits.write([release, id, token]).finally(() => this.#held.delete(id));
+        await this.#release(id, token, RELEASE_RETRIES).finally(() => this.#held.delete(id));
       },
     };
+  }
+
+  /** After an outage it goes on trying: others would find the row taken for as long as this process lives. */
+  async #release(id: string, token: string, retries: number): Promise<void> {
+    const update = `UPDATE ${this.#table} SET owner = '', token = '' WHERE id = $1 AND token = $2`;
+    try {
+      await this.#commits.write([update, id, token]);
+    } catch (error) {
+      const retry = (): void => void this.#release(id, token, retries - 1).catch(() => {});
+      if (retries > 0) setTimeout(retry, RELEASE_RETRY_MS).unref();
+      throw error;
+    }
   }
 }
