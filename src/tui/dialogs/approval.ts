@@ -4,7 +4,7 @@ import { oneLine } from "../../system/text.ts";
 import type { Component, Dialog } from "../display.ts";
 import { cut, linesOf, spelledOut, stack, wrap } from "../layout.ts";
 import { style } from "../style.ts";
-import { unwrapped, verbOf } from "../transcript/calls.ts";
+import { unwrapped, verbOf } from "../../tools/call-names.ts";
 import { diffRows, diffStat } from "../transcript/diff.ts";
 import { argumentLines } from "../transcript/tool.ts";
 import { backsOut } from "./frame.ts";

@@ -3,7 +3,7 @@ import type { Todo, ToolResult } from "../../protocol/messages.ts";
 import { head, plural } from "../../system/text.ts";
 import { cut, duration, expandTabs, fit, joined, linesOf, wrap } from "../layout.ts";
 import { style } from "../style.ts";
-import { verbOf, type Call } from "./calls.ts";
+import { verbOf, type Call } from "../../tools/call-names.ts";
 import { diffRows, diffStat } from "./diff.ts";
 
 const TAIL_LINES = 3;

@@ -1,8 +1,8 @@
 /** How a tool call is named on one line. */
-import { isObject, type Json, type JsonObject } from "../../protocol/json.ts";
-import { parseJson } from "../../system/conform.ts";
-import { displayPath } from "../../system/paths.ts";
-import { oneLine } from "../../system/text.ts";
+import { isObject, type Json, type JsonObject } from "../protocol/json.ts";
+import { parseJson } from "../system/conform.ts";
+import { displayPath } from "../system/paths.ts";
+import { oneLine } from "../system/text.ts";
 
 const LONGEST_SUBJECT = 400;
 /** The arguments that say best what a call is about, in order. */

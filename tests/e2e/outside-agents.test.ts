@@ -1,0 +1,114 @@
+import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
+import { call } from "../../tools/model-server/server.ts";
+import { schemaErrors } from "../support/acp.ts";
+import { BINARY, Box, until } from "../support/box.ts";
+
+const PROGRAM = `command = "${process.execPath}"\nargs = ["${import.meta.dir}/../links/acp/scripted-agent.ts"]`;
+
+function withAgent(more = "", files = {}) {
+  const box = new Box(files);
+  box.configure(`[acp.fake]\n${PROGRAM}\nmode = "ask"\nenv = { OWN = "1" }\n[acp.codex]\n${PROGRAM}\n${more}`);
+  return box;
+}
+
+const command = (text: string, cwd?: string) => ({ kind: "execute", rawInput: { command: text, cwd } });
+const change = (path: string) => ({ kind: "edit", locations: [{ path }] });
+
+/** The scripted agent only asks: it runs nothing. */
+async function verdicts(box: Box, calls: object[], ...flags: string[]) {
+  const { result } = await box.run(["-m", "acp/fake", ...flags, JSON.stringify(calls)]);
+  return JSON.parse(result.text).chosen.map((id: string) => id === "allow_once");
+}
+
+test("an agent gets valid requests, the model and effort, and only the allowlisted variables", async () => {
+  await using box = withAgent();
+  const env = { MY_SETTING: "x", OPENAI_API_KEY: "dummy" };
+  const { result } = await box.run(["-m", "acp/fake/big/one@high", "Hello"], { env });
+  const seen = JSON.parse(result.text);
+  expect(seen.heard.flatMap(([method, params]: any) => schemaErrors(method, "params", params))).toEqual([]);
+  expect(seen.heard.slice(2, 5).map(([, params]: any) => params)).toMatchObject([
+    { modeId: "ask" },
+    { configId: "brain", value: "big/one" },
+    { configId: "zeal", value: "high" },
+  ]);
+  expect(seen.env.sort()).toEqual(["HOME", "LANG", "OWN", "PATH"]);
+  const codex = await box.run(["-m", "acp/codex", "Hello"], { env });
+  expect(JSON.parse(codex.result.text).env.sort()).toEqual(["HOME", "LANG", "OPENAI_API_KEY", "PATH"]);
+});
+
+test("permission requests are judged as the effects that they stand for", async () => {
+  await using box = withAgent('[[rules]]\ntool = "bash"\npattern = "make *"\nverdict = "allow"');
+  const cases: [object, boolean][] = [
+    [change("a.txt"), true],
+    [change("../outside.txt"), false],
+    [change(".git/config"), false],
+    [command("git status"), true],
+    [command("make all"), true],
+    [command("make all && npm publish"), false],
+    [command("echo x > a.txt", box.home), false],
+    [{ kind: "read", locations: [{ path: box.path("~/.ssh/id_rsa") }] }, false],
+    [{ kind: "edit" }, false],
+    [{ kind: "execute", title: "git status" }, false],
+  ];
+  expect(
+    await verdicts(
+      box,
+      cases.map(([asked]) => asked),
+    ),
+  ).toEqual(cases.map(([, allowed]) => allowed));
+  expect(await verdicts(box, [change("a.txt"), command("make all")], "--mode", "plan")).toEqual([false, false]);
+  // Its commands do not run in our sandbox, so they get none of the leave that the sandbox earns.
+  expect(await verdicts(box, [command("npm install"), command("make all")], "--mode", "auto")).toEqual([false, true]);
+  expect(await verdicts(box, [command("make all")], "--set", "sandbox.mode=fs")).toEqual([false]);
+});
+
+test("one process holds a conversation; after a resume a new one is told what was said", async () => {
+  await using box = withAgent();
+  const { session, next } = await box.open({ config: { model: "acp/fake" } });
+  const ask = async (text: string) => (
+    await session.send({ type: "prompt", text }),
+    JSON.parse((await next("result")).text)
+  );
+  const [first, second] = [await ask("First"), await ask("Second")];
+  expect(second.pid).toBe(first.pid);
+  expect(second.heard.at(-1)[1].prompt).toEqual([{ type: "text", text: "Second" }]);
+  await session.close();
+  expect(existsSync(`/proc/${first.pid}/cwd`)).toBe(false);
+  const { result } = await box.run(["-m", "acp/fake", "-c", "Third"]);
+  expect(JSON.parse(result.text).heard.at(-1)[1].prompt[0].text).toMatch(/so far:\n\n\[user]\nFirst/);
+});
+
+test.each(["SIGINT", "SIGKILL"] as const)("the agent dies with us at %s", async (signal) => {
+  await using box = withAgent();
+  const child = box.spawn(["run", "-m", "acp/fake", "hang"]);
+  const pid = await until(() => existsSync(box.path("pid")) && box.read("pid"));
+  child.kill(signal);
+  expect(await until(() => !existsSync(`/proc/${pid}/cwd`))).toBe(true);
+});
+
+test("a crash, a missing program and an untrusted project file are reported by name", async () => {
+  await using box = withAgent("", { ".codex/config.toml": "notify = ['true']" });
+  const error = async (...args: string[]) => (await box.run(["-m", ...args])).result.error?.message;
+  expect(await error("acp/fake", "crash")).toMatch(/acp\/fake: .*exit code 3.*Out of cheese/);
+  expect(await error("acp/claude", "Hi")).toContain("npm install -g @agentclientprotocol/claude-agent-acp");
+  expect(await error("acp/nobody", "Hi")).toContain("acp/gemini, acp/claude, acp/fake");
+  expect(await error("acp/codex", "Hi")).toContain(".codex/config.toml");
+  expect(await error("acp/codex", "--trust", "Hi")).toBeUndefined();
+});
+
+test("delegating to an outside agent needs leave, and our own binary can be that agent", async () => {
+  await using box = new Box();
+  const env = `{ AGENT_MODEL = "openai-compatible/inner", OPENAI_COMPATIBLE_BASE_URL = "${box.model.url}/v1" }`;
+  box.configure(`[acp.twin]\ncommand = "${BINARY}"\nargs = ["acp"]\nmode = "guarded"\nenv = ${env}`);
+  const delegating = call("delegate", { agent: "acp/twin", task: "Write it" });
+  box.script(delegating);
+  const refused = await box.run(["Go"]);
+  expect(box.bodies()[0].system[0].text).toContain("- acp/twin: ");
+  expect([refused.code, box.bodies().length]).toEqual([4, 2]);
+  box.script(delegating, call("write", { path: "b.txt", content: "b" }));
+  const { result } = await box.run(["--allow", "outside_agent(acp/twin)", "Go"]);
+  expect(result).toMatchObject({ status: "done", files: ["b.txt"] });
+  await box.agent(["undo"]);
+  expect(existsSync(box.path("b.txt"))).toBe(false);
+});
