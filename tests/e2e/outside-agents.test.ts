@@ -13,6 +13,11 @@ function withAgent(more = "", files = {}) {
 }
 
 const command = (text: string, cwd?: string) => ({ kind: "execute", rawInput: { command: text, cwd } });
+const titled = (title: string, text: string) => ({
+  kind: "execute",
+  title,
+  content: [{ type: "content", content: { type: "text", text } }],
+});
 const change = (path: string) => ({ kind: "edit", locations: [{ path }] });
 
 /** The scripted agent only asks: it runs nothing. */
@@ -50,6 +55,8 @@ test("permission requests are judged as the effects that they stand for", async 
     [{ kind: "read", locations: [{ path: box.path("~/.ssh/id_rsa") }] }, false],
     [{ kind: "edit" }, false],
     [{ kind: "execute", title: "git status" }, false],
+    [titled("make all", `[current working directory ${box.project}]`), true],
+    [titled("make all", "[in ..] ([current working directory x])"), false],
   ];
   expect(
     await verdicts(

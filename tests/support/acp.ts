@@ -61,7 +61,15 @@ export async function editor(box: Box, { args = [] as string[], capabilities = {
   const hello = await request("initialize", { protocolVersion: 2, clientCapabilities: capabilities });
   const of = (kind: string) => updates.filter(({ sessionUpdate }) => sessionUpdate === kind);
   return {
-    ...{ child, stdin, peer, hello, request, updates, asked, answers, of },
+    child,
+    stdin,
+    peer,
+    hello,
+    request,
+    updates,
+    asked,
+    answers,
+    of,
     open: (more = {}) => request("session/new", { cwd: box.project, mcpServers: [], ...more }),
     prompt: (sessionId: string, text: string) =>
       request("session/prompt", { sessionId, prompt: [{ type: "text", text }] }),

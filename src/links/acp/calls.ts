@@ -11,6 +11,11 @@ function commandOf(command: Json | undefined): string | undefined {
   return command.map((word) => `'${(textOf(word) ?? "").replaceAll("'", "'\\''")}'`).join(" ");
 }
 
+/** Gemini sends no input. Its title is the command, and this note says that it runs in the project. */
+function titleCommand(call: ToolCallUpdate): string | undefined {
+  return outputOf(call).startsWith("[current working directory ") ? (call.title ?? undefined) : undefined;
+}
+
 /** A call that does not say what it touches counts as code that we cannot see into. */
 export function outsideCall(call: ToolCallUpdate, cwd: string): OutsideCall {
   const { toolCallId: id, kind, title } = call;
@@ -22,7 +27,7 @@ export function outsideCall(call: ToolCallUpdate, cwd: string): OutsideCall {
   ];
   const paths = [...new Set(named.map((path) => resolve(cwd, path)))];
   const args = { ...input, path: paths.join(" ") };
-  const [command, url] = [commandOf(input.command), textOf(input.url)];
+  const [command, url] = [commandOf(input.command) ?? titleCommand(call), textOf(input.url)];
 
   if (kind === "execute" && command !== undefined) {
     return { id, name: "bash", args: { command }, effects: { command }, cwd: textOf(input.cwd) };

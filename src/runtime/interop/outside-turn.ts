@@ -107,7 +107,8 @@ export class OutsideTurn implements Observer {
     if (onlyReads(session)) return "Refused: this agent only reads.";
     if (name !== "edit" && !has(session, "bash")) return "Refused: this agent may not run commands.";
     if (name === "edit" && !has(session, "edit")) return "Refused: this agent may not edit.";
-    return name === "bash" && session.settings.config.sandbox.mode !== "off" ? UNCONFINED : undefined;
+    const mayRunCommands = name === "bash" || name === "outside_tool";
+    return mayRunCommands && session.settings.config.sandbox.mode !== "off" ? UNCONFINED : undefined;
   }
 
   /** The call takes our pipeline, for the gate, the hooks and the snapshot. To run it is to let the agent go ahead. */
