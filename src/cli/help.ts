@@ -6,7 +6,7 @@ function block(title: string, rows: string[][]): string[] {
   return rows.length > 0 ? [`${title}:\n${table(rows.map((row) => ["", ...row]))}`] : [];
 }
 
-function flagRows(flags: Flags): string[][] {
+export function flagRows(flags: Flags): string[][] {
   return Object.entries(flags).map(([name, { short, value, summary, choices }]) => [
     `${short ? `-${short},` : "   "} --${name}${value ? ` ${value}` : ""}`,
     choices ? `${summary}: ${choices.join(", ")}` : summary,
