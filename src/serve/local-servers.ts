@@ -54,7 +54,7 @@ export function localServers(env: Environment): LocalServer[] {
   const names = existsSync(folder(env)) ? readdirSync(folder(env)).filter((name) => name.endsWith(".json")) : [];
   const servers = names.flatMap((name) => {
     const path = join(folder(env), name);
-    const descriptor = openSync(path, "a");
+    const descriptor = openSync(path, "a+");
     const ended = tryLock(descriptor);
     if (ended) rmSync(path, { force: true });
     closeSync(descriptor);

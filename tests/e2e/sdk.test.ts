@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { defineTool, Host, inProcess, installRelease, remote, run, spawned } from "../../src/sdk/index.ts";
 import { RemoteSession } from "../../src/sdk/remote.ts";
+import { review } from "../../src/sdk/review.ts";
 import { ServerApi } from "../../src/sdk/server-api.ts";
 import { MemoryStore } from "../../src/strand/memory.ts";
 import { freePort } from "../../tools/cluster/postgres.ts";
@@ -218,4 +219,14 @@ test("a release archive is verified, installed once by several at a time, and re
   expect([program, program.includes("agent-1.0-")]).toEqual([same, true]);
   writeFileSync(program, "corrupt");
   expect((await run("hi", { cwd: box.project, transport: spawned({ release, env: box.env }) })).text).toBe("Done.");
+});
+
+test("a plan is reviewed through a server, and with no conversation at all", async () => {
+  await using box = new Box();
+  box.model.play({ respond: () => say(JSON.stringify({ summary: "Sound.", findings: [], tests: [] })) });
+  const request = { kind: "plan", goal: "Cache the queries.", plan: "1. Add a map. 2. Test it." } as const;
+  await using host = new Host({ transport: await TRANSPORTS.remote(box) });
+  const served = await (await (await host.start()).open()).review(request);
+  const alone = await review(request, { cwd: box.project, env: box.env });
+  expect([served, alone]).toMatchObject(Array(2).fill({ decision: "approve", completion: { status: "complete" } }));
 });

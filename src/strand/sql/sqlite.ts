@@ -74,7 +74,7 @@ class Sqlite implements Database {
 
   async alive(owner: string): Promise<boolean> {
     if (!/^[\w-]+$/.test(owner)) return false;
-    const descriptor = openSync(this.#lockOf(owner), "a", 0o600);
+    const descriptor = openSync(this.#lockOf(owner), "a+", 0o600);
     const dead = tryLock(descriptor);
     closeSync(descriptor);
     if (dead) rmSync(this.#lockOf(owner), { force: true });
