@@ -1,5 +1,5 @@
 import { merge } from "../config/layer.ts";
-import { loadSettings, type Settings } from "../config/settings.ts";
+import { loadSettings, type Settings, type SettingsRequest } from "../config/settings.ts";
 import { nest, tryParseToml } from "../config/toml.ts";
 import { AgentError } from "../protocol/failure.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
@@ -30,10 +30,13 @@ export function overridesOf({ command, flags }: Invocation): JsonObject {
   return layers.reduce(merge, {});
 }
 
-export function settingsOf(invocation: Invocation): Settings {
+export function settingsRequest(invocation: Invocation): SettingsRequest {
   const { cwd, env, flags } = invocation;
-  const overrides = overridesOf(invocation);
-  return loadSettings({ cwd, env, overrides, trust: flags.has("trust"), safeMode: flags.has("safe-mode") });
+  return { cwd, env, overrides: overridesOf(invocation), trust: flags.has("trust"), safeMode: flags.has("safe-mode") };
+}
+
+export function settingsOf(invocation: Invocation): Settings {
+  return loadSettings(settingsRequest(invocation));
 }
 
 /** The session that `--session` or `-c` names: `latest`, or the start of an id. */

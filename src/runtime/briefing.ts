@@ -42,7 +42,7 @@ export class Briefing {
     const { config } = settings;
     const sections: Sections = {
       instructions: parts.spec.prompt ?? config.system_prompt ?? BASE_INSTRUCTIONS,
-      surroundings: environmentSection(settings.cwd),
+      surroundings: environmentSection(settings),
     };
     for (const feature of features) Object.assign(sections, await feature.instructions?.());
     this.#current = redactor.json(sections);

@@ -299,6 +299,13 @@ describe("the binary", () => {
     expect((await box.agent(["--version"])).stdout).toMatch(/^agent \d+\.\d+\.\d+ \((?:[0-9a-f]{12}|unknown)\)\n$/);
   });
 
+  test("names the model that it found in the first event", async () => {
+    await using box = new Box();
+    const run = await box.run(["go"], { env: { AGENT_MODEL: "anthropic" } });
+    expect(run.events[0].model).toBe(`anthropic/${box.bodies()[0].model}`);
+    expect(run.of("settings")).toEqual([]);
+  });
+
   test.skipIf(lacksNamespaces())("says in a few lines how to get a model", async () => {
     await using box = new Box();
     const env = Object.fromEntries(

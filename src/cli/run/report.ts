@@ -1,8 +1,8 @@
 /** What a headless run prints: NDJSON, or only the answer. */
 import type { Event, EventBody, TurnResult } from "../../protocol/events.ts";
 import { PROTOCOL_VERSION } from "../../protocol/events.ts";
-import { STATUS_BY_CODE, type Failure } from "../../protocol/failure.ts";
-import { noUsage } from "../../protocol/messages.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import { resultOfFailure } from "../../protocol/server.ts";
 import { describeTeamEvent } from "../../protocol/team.ts";
 import { print, warn, writeOut } from "../../system/output.ts";
 
@@ -12,10 +12,6 @@ export type OutputFormat = "ndjson" | "text";
 const UNREPORTED = new Set<Event["type"]>(["turn_start", "user", "tool_progress", "queues", "settled"]);
 
 type Line = Event | EventBody | { type: "session"; version: number; id: null; model: null; mode: null; cwd: string };
-
-export function failedResult(error: Failure): TurnResult {
-  return { status: STATUS_BY_CODE[error.code], text: "", usage: noUsage(), files: [], denied: [], error };
-}
 
 async function printText(event: Line): Promise<void> {
   const progress = describeTeamEvent(event);
@@ -88,5 +84,5 @@ export class Report {
 /** For a command line that could not be parsed, so the format is a guess. */
 export function reportBadStart(argv: readonly string[], cwd: string, failure: Failure): Promise<void> {
   const text = /(?:^| )(?:-c?pc?|--print|--output[ =]text)(?: |$)/.test(argv.join(" "));
-  return new Report(text ? "text" : "ndjson", cwd).end(failedResult(failure)).catch(() => {});
+  return new Report(text ? "text" : "ndjson", cwd).end(resultOfFailure(failure)).catch(() => {});
 }

@@ -1,6 +1,7 @@
 import type { Client } from "../../protocol/commands.ts";
 import type { TurnResult } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
+import { resultOfFailure } from "../../protocol/server.ts";
 import { abortable } from "../../system/time.ts";
 import { flagValue, type Invocation } from "../command.ts";
 import { connect } from "../connect.ts";
@@ -8,7 +9,7 @@ import { exitCode } from "../exit-code.ts";
 import { sessionReference } from "../settings.ts";
 import { Shutdown } from "../shutdown.ts";
 import { readPrompt } from "./input.ts";
-import { failedResult, Report } from "./report.ts";
+import { Report } from "./report.ts";
 
 async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdown): Promise<TurnResult> {
   const show = (event: Parameters<Report["add"]>[0]): Promise<void> =>
@@ -31,7 +32,7 @@ async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdow
     return result;
   } catch (error) {
     await client?.close().catch(() => {});
-    return failedResult(toFailure(error));
+    return resultOfFailure(toFailure(error));
   }
 }
 
