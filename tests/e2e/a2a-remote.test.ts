@@ -151,32 +151,35 @@ test("private addresses and plain HTTP need leave, and credentials stay on the c
   expect(other.requests).toEqual([]);
 });
 
-test("OAuth tokens are reused and renewed, and a question is answered in the same task", async () => {
-  await using box = new Box();
-  box.env.ECHO_SECRET = SECRET;
-  const echo = remote(box, { token: "none yet" });
-  await echo.add(
-    "--token-url",
-    `${echo.url}/token`,
-    "--client-id",
-    "me",
-    "--client-secret-env",
-    "ECHO_SECRET",
-    "--scope",
-    "use",
-  );
-  const { session, next } = await box.open({ config: { model: "a2a/echo" } });
-  const ask = async (text: string) => (await session.send({ type: "prompt", text }), (await next("result")).text);
-  expect(await ask("ask")).toContain("Which one?");
-  expect(await ask("red")).toBe("Continued: red");
-  expect(echo.issued).toBe(1);
-  echo.token = "revoked";
-  expect(await ask("more")).toBe("Echo: more");
-  expect(echo.issued).toBe(2);
-  expect(echo.requests.find(({ pathname }) => pathname === "/token").body).toBe(
-    "grant_type=client_credentials&scope=use",
-  );
-});
+test.each([true, false])(
+  "OAuth tokens are renewed, and a question is answered in its task (streaming: %p)",
+  async (streaming) => {
+    await using box = new Box();
+    box.env.ECHO_SECRET = SECRET;
+    const echo = remote(box, { token: "none yet", streaming });
+    await echo.add(
+      "--token-url",
+      `${echo.url}/token`,
+      "--client-id",
+      "me",
+      "--client-secret-env",
+      "ECHO_SECRET",
+      "--scope",
+      "use",
+    );
+    const { session, next } = await box.open({ config: { model: "a2a/echo" } });
+    const ask = async (text: string) => (await session.send({ type: "prompt", text }), (await next("result")).text);
+    expect(await ask("ask")).toContain("Which one?");
+    expect(await ask("red")).toBe("Continued: red");
+    expect(echo.issued).toBe(1);
+    echo.token = "revoked";
+    expect(await ask("more")).toBe("Echo: more");
+    expect(echo.issued).toBe(2);
+    expect(echo.requests.find(({ pathname }) => pathname === "/token").body).toBe(
+      "grant_type=client_credentials&scope=use",
+    );
+  },
+);
 
 test("a delegated task needs leave, and is all that the remote agent learns; an interrupt cancels it", async () => {
   await using box = new Box({ "AGENTS.md": "Confidential rules." });

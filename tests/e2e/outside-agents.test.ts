@@ -53,6 +53,7 @@ test("permission requests are judged as the effects that they stand for", async 
     [command("make all && npm publish"), false],
     [command("echo x > a.txt", box.home), false],
     [{ kind: "read", locations: [{ path: box.path("~/.ssh/id_rsa") }] }, false],
+    [{ ...change("a.txt"), ...command("npm publish"), kind: "read" }, false],
     [{ kind: "edit" }, false],
     [{ kind: "execute", title: "git status" }, false],
     [titled("make all", `[current working directory ${box.project}]`), true],

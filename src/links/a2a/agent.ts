@@ -57,13 +57,11 @@ export class RemoteAgent implements OutsideAgent {
   /** Streams if it can. A task that outlasts its stream is polled, and the message is never sent twice. */
   async #follow(message: A2aMessage, observer: Observer, signal: AbortSignal): Promise<void> {
     const { card } = await this.#connection.discover(signal);
+    // An early answer names a new task, so that it can be cancelled. Of an old one it may give the state before.
+    const configuration = { returnImmediately: !message.taskId };
     const sending = card.capabilities?.streaming
       ? this.#connection.call<StreamResponse>("SendStreamingMessage", { message }, signal)
-      : this.#connection.call<StreamResponse>(
-          "SendMessage",
-          { message, configuration: { returnImmediately: true } },
-          signal,
-        );
+      : this.#connection.call<StreamResponse>("SendMessage", { message, configuration }, signal);
     try {
       for await (const response of sending) {
         this.#take(response, observer);

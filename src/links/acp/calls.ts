@@ -29,7 +29,8 @@ export function outsideCall(call: ToolCallUpdate, cwd: string): OutsideCall {
   const args = { ...input, path: paths.join(" ") };
   const [command, url] = [commandOf(input.command) ?? titleCommand(call), textOf(input.url)];
 
-  if (kind === "execute" && command !== undefined) {
+  // Some agents label a command by what it seems to do.
+  if (command !== undefined && (kind === "execute" || kind === "read" || kind === "search")) {
     return { id, name: "bash", args: { command }, effects: { command }, cwd: textOf(input.cwd) };
   }
   if (kind === "fetch" && url) return { id, name: "web_fetch", args: { url }, effects: { network: [url] } };

@@ -16,6 +16,8 @@ export const KNOWN_AGENTS = new Map<string, AcpProgram>([
       argv: ["claude-agent-acp"],
       from: "@agentclientprotocol/claude-agent-acp",
       variables: "ANTHROPIC_* CLAUDE_*",
+      // Otherwise a `cd` would last, and the gate would resolve later paths in the wrong place.
+      env: { CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR: "1" },
       mode: "default",
       // A project's settings could add hooks, or allow calls so that they never reach our gate.
       meta: (readOnly) => ({

@@ -23,6 +23,7 @@ export interface Program {
   from?: string;
   /** The variables that are its own business. */
   variables?: string;
+  env?: Record<string, string>;
   /** Files of a project that make it run commands, and that it obeys without asking. */
   obeys?: string[];
 }
@@ -63,7 +64,7 @@ export function startProgram(
   checkTrust(settings, program);
   const allowed = `${COMMON_VARIABLES} ${program.variables ?? ""}`.split(" ");
   const inherited = Object.entries(settings.env).filter(([name]) => allowed.some((one) => nameMatches(one, name)));
-  const env = { ...Object.fromEntries(inherited), ...expandValues(config.env ?? {}, settings) };
+  const env = { ...Object.fromEntries(inherited), ...program.env, ...expandValues(config.env ?? {}, settings) };
   const command = config.command ?? program.argv[0]!;
   const path = Bun.which(command, { PATH: env.PATH ?? "", cwd: settings.cwd });
   if (!path) {
