@@ -7,7 +7,8 @@ const SHORTEST_QUOTE = 8;
 const MOST_OCCURRENCES = 2000;
 /** Line numbers and diff signs, as reviewers are shown them. */
 const GUTTER = /^\s*(?:L?\d+[\t:| ]\s*)?[+-]?/;
-const ELLIPSIS = /^\W{0,4}(?:\.\.\.|…)\W{0,3}$/m;
+/** Inside a line, or as a line of its own, perhaps in a comment. */
+const ELLIPSIS = /^\W{0,12}(?:\.\.\.|…)\W{0,4}$|\.\.\.|…/m;
 
 export interface Located extends Pick<Finding, "evidenceQuality" | "changeRelation" | "line"> {
   lastLine: number | null;
@@ -61,15 +62,15 @@ function readingsOf(evidence: string): string[][] {
     linesOf(text)
       .map((line) => line.replace(GUTTER, ""))
       .join("\n");
+  const abridged = (text: string): string[] =>
+    text
+      .split(ELLIPSIS)
+      .map(squeeze)
+      .filter((stretch) => stretch.length >= SHORTEST_QUOTE);
   return [evidence, unwrapped, ...fenced, ...spans]
     .flatMap((text) => [text, withoutGutter(text)])
-    .map((text) =>
-      text
-        .split(ELLIPSIS)
-        .map(squeeze)
-        .filter((stretch) => /[\p{L}\d]/u.test(stretch)),
-    )
-    .filter((stretches) => stretches.length > 0);
+    .flatMap((text) => [[squeeze(text)], abridged(text)])
+    .filter((stretches) => /[\p{L}\d]/u.test(stretches.join("")));
 }
 
 /** One file: its text now, if that is known, and what the change did to it. */

@@ -11,6 +11,8 @@ export const PERSPECTIVES: Perspective[] = ["implementation", "architecture_secu
 /** The rest of the window is for the instructions, for reading more, and for the answer. */
 const SHARE_OF_WINDOW = 0.45;
 const [SMALLEST_PART, LARGEST_PART] = [1000, 400_000];
+/** What a verifier is shown on each side of a finding. */
+const NEARBY_LINES = 30;
 
 export interface Brief {
   opening: string;
@@ -26,12 +28,16 @@ export interface Seat {
   left: Part[];
 }
 
+function roomOf({ window }: Reviewer, opening: string): number {
+  const share = Math.min(LARGEST_PART, Math.floor(window * BYTES_PER_TOKEN * SHARE_OF_WINDOW));
+  return Math.max(SMALLEST_PART, share - Buffer.byteLength(opening));
+}
+
 export function seatsFor(reviewers: readonly (Reviewer | undefined)[], { opening, files }: Brief): Seat[] {
   return reviewers.flatMap((reviewer, at) => {
     if (!reviewer) return [];
     const perspectives = reviewers.length === 1 ? PERSPECTIVES : [PERSPECTIVES[at % 2]!];
-    const room = Math.min(LARGEST_PART, reviewer.window * BYTES_PER_TOKEN * SHARE_OF_WINDOW) - opening.length;
-    return { reviewer, perspectives, opinions: [], left: split(files, Math.max(SMALLEST_PART, Math.floor(room))) };
+    return { reviewer, perspectives, opinions: [], left: split(files, roomOf(reviewer, opening)) };
   });
 }
 
@@ -52,6 +58,15 @@ export async function hear(host: Host, panel: Panel, seat: Seat, { opening, lens
   return undefined;
 }
 
+/** A plan or a given patch is not in the snapshot, so a verifier could not look it up. */
+function around(findings: readonly Finding[], files: readonly ChangedFile[]): ChangedFile[] {
+  return files.flatMap((file) => {
+    const places = findings.filter((finding) => finding.file === file.path).map(({ line }) => line ?? 0);
+    const lines = file.lines.filter(({ line }) => places.some((place) => Math.abs(place - line) <= NEARBY_LINES));
+    return lines.length > 0 ? { ...file, lines } : [];
+  });
+}
+
 /** Annotates each gating finding that only one reviewer made with what another says of it. */
 export async function verify(
   host: Host,
@@ -67,7 +82,9 @@ export async function verify(
     if (!seat) return;
     const { reviewer } = seat;
     host.progress("verify", `${reviewer.name}: verifying`);
-    const text = `${brief.opening}\nThe findings:\n${listFindings(claims)}`;
+    const opening = `The findings:\n${listFindings(claims)}`;
+    const [nearby] = split(around(claims, brief.files), roomOf(reviewer, opening));
+    const text = `${opening}\nThe lines around them:\n${untrusted(nearby?.text ?? "")}`;
     const { value, gap } = await panel.ask("verify", { reviewer, system: VERIFIER_PROMPT, text }, readVerdicts);
     for (const [at, claim] of claims.entries()) {
       const { verdict = "not_verified", reason = gap?.message } = value?.find(({ id }) => id === at + 1) ?? {};

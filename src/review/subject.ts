@@ -35,7 +35,8 @@ async function newFile(snapshot: Snapshot, path: string): Promise<ChangedFile> {
   if (entryAt(absolute)?.isSymbolicLink()) {
     return { path, status: "added", remark: "a symbolic link", lines: allNew(readlinkSync(absolute)) };
   }
-  const { text = "", withheld } = (await snapshot.fix(path)) ?? {};
+  // What is no file, such as a repository inside this one, has no text either.
+  const { text = "", withheld } = (await snapshot.fix(path)) ?? ({ withheld: "binary" } as const);
   return { path, status: "added", lines: allNew(text), withheld };
 }
 

@@ -2,6 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import type { Settings } from "../config/settings.ts";
+import { messageOf } from "../protocol/failure.ts";
 import type { ReviewCall, ReviewReport } from "../protocol/review.ts";
 import { parseJson } from "../system/conform.ts";
 import { makePrivateDirectory, readText } from "../system/files.ts";
@@ -17,13 +18,13 @@ interface Trace extends Pick<ReviewReport, "version" | "kind" | "decision" | "re
   calls: ReviewCall[];
 }
 
-export function traceDirectory({ env, dirs }: Settings): string {
+function traceDirectory({ env, dirs }: Settings): string {
   if (env.AGENT_DATA_DIR) return join(dirs.data, "reviews");
   const state = env.XDG_STATE_HOME;
   return join(state && isAbsolute(state) ? state : join(dirs.home, ".local/state"), "agent", "reviews");
 }
 
-export function saveTrace(settings: Settings, report: ReviewReport): void {
+function writeTrace(settings: Settings, report: ReviewReport): void {
   const { version, kind, decision, requestFingerprint, executionBudget } = report;
   const trace: Trace = {
     version,
@@ -40,6 +41,16 @@ export function saveTrace(settings: Settings, report: ReviewReport): void {
   const directory = traceDirectory(settings);
   makePrivateDirectory(directory);
   appendFileSync(join(directory, `${trace.time.slice(0, 7)}.jsonl`), `${JSON.stringify(trace)}\n`, { mode: 0o600 });
+}
+
+/** A trace that cannot be saved costs the review nothing but a note. */
+export function saveTrace(settings: Settings, report: ReviewReport): ReviewReport {
+  try {
+    writeTrace(settings, report);
+  } catch (error) {
+    report.notes.push(`No trace was saved: ${messageOf(error)}`);
+  }
+  return report;
 }
 
 /** By nearest rank. */

@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { call, calls, hang, httpError, say } from "../../tools/model-server/server.ts";
 import { AFTER, claim, FAULT, FIRST, opinion, review, reviewers, scene, SECOND } from "../review/scene.ts";
 import { Box, until } from "../support/box.ts";
+import { Terminal } from "../support/terminal.ts";
 
 const TOKEN = `ghp_${"a1B2".repeat(9)}`;
 const sent = (box: Box) => JSON.stringify(box.bodies());
@@ -61,9 +62,10 @@ describe("the decision", () => {
   test("a verifier's refutation disputes a finding without demoting it, and the judge only advises", async () => {
     await using box = scene(`verify = true\njudge = "${FIRST}"`);
     const refutation = say('{"verdicts":[{"id":1,"verdict":"refuted","reason":"Escaped upstream."}]}');
-    reviewers(box, [opinion(claim()), say("Approve it.")], [opinion(), refutation]);
+    const [, second] = reviewers(box, [opinion(claim()), say("Approve it.")], [opinion(), refutation]);
     const { report } = await review(box, "diff");
     expect(report).toMatchObject({ decision: "block", advice: "Approve it." });
+    expect(second[1]!.last).toContain(`3\t+  ${FAULT}`);
     expect(report.findings).toMatchObject([
       { severity: "high", disposition: "disputed", verification: { status: "refuted", by: SECOND } },
     ]);
@@ -271,12 +273,15 @@ describe("the command", () => {
     await until(() => seen.flat().every(({ signal }) => signal.aborted));
   });
 
-  test("/review shows the report", async () => {
+  test("/review shows the report, in a run and in the terminal", async () => {
     await using box = scene();
     reviewers(box, [opinion(claim())]);
     const { code, result } = await box.run(["/review security"]);
     expect([code, result.review.kind]).toEqual([4, "security"]);
     expect(result.text).toContain("SQL injection through name");
+    const terminal = await Terminal.open(box, []);
+    await terminal.ask("/review", "Diff review: block.");
+    expect(terminal.text).toMatch(/second: reviewing[^]*gate, high: SQL injection through name/);
   });
 
   test.each([

@@ -82,6 +82,7 @@ test.each([
   ["It calls `eval( sum )` on input.", "concrete", "introduced", 5],
   ["See:\n```js\nconst cache = new Map();\n// ...\nconst fee = eval(sum);\n```", "concrete", "introduced", 5],
   ["The line const fee = eval(sum); runs input", "concrete", "introduced", 5],
+  ["const fee = ...", "concrete", "introduced", 5],
   ["checkOwner(user);", "concrete", "introduced", 3],
   ["ledger.add(user, sum);", "concrete", "worsened", 3],
   ["log('paid', user);", "concrete", "pre_existing", 4],

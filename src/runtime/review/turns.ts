@@ -1,7 +1,9 @@
 /** The three ways into a review from a session: the command, the slash command, and the agent's own changes. */
 import { relative, resolve } from "node:path";
 import type { Turn } from "../../engine/turn.ts";
-import { AgentError, messageOf } from "../../protocol/failure.ts";
+import { entryAt } from "../../policy/places.ts";
+import { AgentError } from "../../protocol/failure.ts";
+import { typedText } from "../../protocol/messages.ts";
 import type { ReviewReport, ReviewRequest } from "../../protocol/review.ts";
 import { markdown } from "../../review/formats/markdown.ts";
 import { headline, remarksOf } from "../../review/formats/words.ts";
@@ -9,11 +11,9 @@ import { runReview } from "../../review/pipeline.ts";
 import { listFindings } from "../../review/prompts.ts";
 import type { Request } from "../../review/subject.ts";
 import { saveTrace } from "../../review/traces.ts";
-import { typedText } from "../../protocol/messages.ts";
 import { readText } from "../../system/files.ts";
 import { displayPath, isInside } from "../../system/paths.ts";
 import { clip } from "../../system/text.ts";
-import { entryAt } from "../../policy/places.ts";
 import type { Session } from "../session.ts";
 import { hostOf } from "./host.ts";
 
@@ -24,11 +24,7 @@ async function review(session: Session, turn: Turn, request: Request): Promise<R
   const host = hostOf(session);
   const heartbeat = setInterval(() => host.progress("waiting", "Waiting for the reviewers"), HEARTBEAT_MS);
   const report = await runReview(host, request, turn.signal).finally(() => clearInterval(heartbeat));
-  try {
-    saveTrace(session.settings, report);
-  } catch (error) {
-    report.notes.push(`No trace was saved: ${messageOf(error)}`);
-  }
+  if (session.parts.save) saveTrace(session.settings, report);
   return (turn.report.review = report);
 }
 
@@ -37,10 +33,14 @@ function failIfBlocked(report: ReviewReport): void {
     throw new AgentError("review", [`${headline(report)}.`, ...remarksOf(report)].join(" "));
 }
 
-export async function reviewAsTurn(session: Session, request: ReviewRequest): Promise<ReviewReport> {
+export async function reviewAsTurn(
+  session: Session,
+  request: ReviewRequest,
+  signal?: AbortSignal,
+): Promise<ReviewReport> {
   const result = await session.turns.run(async (turn) => {
     failIfBlocked(await review(session, turn, { ...request, only: undefined, whole: false }));
-  });
+  }, signal);
   if (result.review) return result.review;
   throw new AgentError(result.error!.code, result.error!.message);
 }
@@ -48,6 +48,7 @@ export async function reviewAsTurn(session: Session, request: ReviewRequest): Pr
 export async function slashReview(session: Session, turn: Turn, argument: string): Promise<string> {
   const { cwd, root } = session.settings;
   const [, word, path, goal] = /^(?:(security|diff)\b|plan\s+(\S+))?\s*([^]*)/.exec(argument)!;
+  if (goal === "plan") throw new AgentError("usage", "Name the plan's file: /review plan FILE");
   const request: Request = { kind: path ? "plan" : word === "security" ? word : "diff", goal };
   if (path) {
     request.plan = readText(resolve(cwd, path));

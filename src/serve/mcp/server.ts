@@ -19,10 +19,10 @@ const CACHING = { ttlMs: 3_600_000, cacheScope: "public" };
 
 export const metaOf = (params: unknown): JsonObject => (isObject(params) && isObject(params._meta) ? params._meta : {});
 
+/** The older revisions are agreed on through `initialize` alone. */
 export function checkVersion(requested: string): void {
-  const supported = [MODERN_VERSION, ...LEGACY_VERSIONS];
-  if (supported.includes(requested)) return;
-  throw new RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version.", { supported, requested });
+  if (requested === MODERN_VERSION) return;
+  throw new RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version.", { supported: [MODERN_VERSION], requested });
 }
 
 /** Each request of the stateless generation has to introduce itself. */

@@ -146,6 +146,7 @@ export class Transcript {
     else if (event.type === "tool_end") this.add(this.running.end(event), event.id.startsWith(OWN_COMMAND));
     else if (event.type === "settled") this.running.restartClocks();
     else if (event.type === "notice") this.note(from + event.message, event.level);
+    else if (event.type === "review_progress" && event.phase !== "waiting") this.note(event.message);
     else if (event.type === "agent_start") this.running.startChild(agent ?? "");
     else if (event.type === "agent_end") this.note(this.running.endChild(agent ?? "", event.result.status));
     else if (teamLine) this.note(oneLine(from + teamLine, LONGEST_TEAM_NOTE));
