@@ -1,11 +1,11 @@
 /** Finding skills, commands, agents and the like in the folders where this and other agents keep them. */
-import { existsSync, readdirSync, statSync, type Dirent } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync, type Dirent } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../protocol/failure.ts";
 import { displayPath, isInside } from "../system/paths.ts";
 import { parseMarkdown, type FrontMatter } from "./front-matter.ts";
-import { readPromptFile, type Scope } from "./prompt-file.ts";
+import { MARKDOWN, readPromptFile, requireShareable, type Scope } from "./prompt-file.ts";
 
 const PROJECT_FOLDERS = [".agent", ".agents", ".claude", ".ka"];
 const HOME_FOLDERS = [...PROJECT_FOLDERS, ".config/ka", ".codex", ".kodax"];
@@ -13,7 +13,6 @@ const MOST_DEPTH = 4;
 const USUAL_HEADER_BYTES = 1500;
 const MOST_ENTRIES = 20_000;
 const NOT_A_DEFINITION = /^(?:\..*|node_modules|(?:README|readme|AGENTS|CLAUDE)\.md)$/;
-export const MARKDOWN = /\.(?:md|markdown)$/i;
 
 export interface DefinitionFile {
   /** Its path below the folder of its kind, without the extension and with `:` for `/`. */
@@ -69,6 +68,8 @@ export function findFiles(settings: Settings, kind: string, marker?: string): Fo
       // The usual spelling saves listing the folder.
       const usual = `${directory}/${marker}`;
       if (marker && names.length > 0 && existsSync(usual)) return add(names, usual);
+      // Even the names of files elsewhere are not the project's to see.
+      if (scope === "project" && realpathSync(directory) !== directory) requireShareable(settings, directory);
       const entries = readdirSync(directory, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
       if ((entriesLeft -= entries.length) < 0) throw new Error(`there are more than ${MOST_ENTRIES} files`);
       const marked = names.length > 0 && entries.find(({ name }) => name.toLowerCase() === marker?.toLowerCase());

@@ -1,6 +1,6 @@
 /** Walks a tree as git sees it: hidden files included, ignored ones left out, links not followed. It needs no git. */
 import { readdirSync, statSync, type Dirent } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { readText } from "../system/files.ts";
 import { isInside, repositoryRoot } from "../system/paths.ts";
@@ -58,17 +58,24 @@ function withOwnRules(directory: string, outer: IgnoreRules): IgnoreRules {
   return new IgnoreRules(directory, IGNORE_FILES.map((name) => textOf(directory + name)).join("\n"), outer);
 }
 
-/** The rules that reach `root` from above. A root that they ignore was asked for by name, so then none does. */
-function inheritedRules(root: string, surroundings: Surroundings): IgnoreRules {
+/** The rules that reach `root` from above; undefined if they ignore it. */
+function inheritedRules(root: string, surroundings: Surroundings): IgnoreRules | undefined {
   const repository = repositoryRoot(root);
   let directory = withSlash(repository === root && isInside(surroundings.cwd, root) ? surroundings.cwd : repository);
   let rules = repositoryRules(directory, surroundings);
   for (const name of relative(directory, root).split("/").filter(Boolean)) {
     rules = withOwnRules(directory, rules);
-    if (rules.ignores(directory, name, true)) return new IgnoreRules(withSlash(root), "");
+    if (rules.ignores(directory, name, true)) return undefined;
     directory += `${name}/`;
   }
   return rules;
+}
+
+/** Whether a file, or a folder on the way to it, is ignored. */
+export function isIgnored(file: string, surroundings: Surroundings): boolean {
+  const directory = withSlash(dirname(file));
+  const rules = inheritedRules(dirname(file), surroundings);
+  return !rules || withOwnRules(directory, rules).ignores(directory, basename(file), false);
 }
 
 function entriesOf(directory: string): Dirent[] | undefined {
@@ -82,7 +89,8 @@ function entriesOf(directory: string): Dirent[] | undefined {
 /** Depth first. `root` is an absolute directory. */
 export function* walk(root: string, surroundings: Surroundings): Generator<Listing> {
   const [base, ownData] = [withSlash(root), withSlash(surroundings.dirs.data)];
-  const pending = [{ prefix: "", rules: inheritedRules(root, surroundings) }];
+  // A root that is ignored was asked for by name, so then no rule from above counts.
+  const pending = [{ prefix: "", rules: inheritedRules(root, surroundings) ?? new IgnoreRules(base, "") }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     let { rules } = next;
     const { prefix } = next;
