@@ -1,20 +1,23 @@
 /** Which servers there are: those of the config, and of the project's `.mcp.json`. */
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
-import { readConfigText } from "../../config/layer.ts";
 import { mcpServer, type McpServerConfig } from "../../config/sections/links.ts";
 import type { Settings } from "../../config/settings.ts";
+import { readPromptBytes } from "../../context/prompt-file.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { isObject, type Json, type JsonObject } from "../../protocol/json.ts";
 import { cleaned, uniqueNames } from "./names.ts";
 
 const LONGEST_NAME = 32;
+/** `.`, `./tools`, `server.py` or `${workspaceFolder}`. */
+const IN_PROJECT = /^\.\.?(?:\/|$)|^[\w.][\w./-]*\.(?:[cm]?[jt]s|py|sh)$|\$\{workspaceFolder\}/;
 
 export interface ConfiguredServer extends McpServerConfig {
   /** The layer of config, or the file, that it comes from. */
   source: string;
-  /** Where it runs: beside the project's file that names it, wherever we were started. */
-  directory: string;
+  /** Where it runs: beside the project's file that names it, wherever we were started. Undefined is no project. */
+  directory?: string;
 }
 
 export interface ConfiguredServers {
@@ -70,16 +73,22 @@ export function parseMcpJson(text: string, file: string): ConfiguredServers {
   return found;
 }
 
-function projectServers({ trust }: Settings, file: string): ConfiguredServers {
+function projectServers(settings: Settings, file: string): ConfiguredServers {
+  if (!existsSync(file)) return { servers: [], problems: [] };
   try {
-    const text = readConfigText(file);
-    const found = text === undefined ? { servers: [], problems: [] } : parseMcpJson(text, file);
-    if (found.servers.length === 0 || trust.covers(file, text!)) return found;
+    const text = new TextDecoder().decode(readPromptBytes(settings, file, "project"));
+    const found = parseMcpJson(text, file);
+    if (found.servers.length === 0 || settings.trust.covers(file, text)) return found;
     const advice = 'Run "agent trust", or pass --trust.';
     return { servers: [], problems: [`${file} is not trusted, so its servers are off. ${advice}`] };
   } catch (error) {
     return { servers: [], problems: [`${file} is skipped: ${messageOf(error)}`] };
   }
+}
+
+/** `npx`, `python -m` and the like run what they find in their directory, so a user's server keeps out unless asked. */
+function asksForProject({ command = "", args, cwd }: McpServerConfig): boolean {
+  return cwd !== undefined || /^\w[^$]*\//.test(command) || [command, ...args].some((word) => IN_PROJECT.test(word));
 }
 
 /** Two underscores part the server's name from the tool's, so a server's name has none. */
@@ -92,6 +101,7 @@ export function configuredServers(settings: Settings): ConfiguredServers {
   const { root, cwd, config } = settings;
   const listed = config.mcp.map((server, index): ConfiguredServer => {
     const source = sources[index] ?? "flags";
+    if (source === "user" && !asksForProject(server)) return { ...server, source };
     return { ...server, source, directory: source === "project" ? root : cwd };
   });
   const files = [...new Set([root, cwd])].map((directory) => projectServers(settings, join(directory, ".mcp.json")));

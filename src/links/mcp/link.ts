@@ -63,7 +63,7 @@ export class Link {
 
   #open(way: Way, options: Omit<RpcOptions, "send">): Transport {
     const { settings } = this.#host;
-    const { command, args, env, cwd = ".", directory, headers } = this.server;
+    const { command, args, env, cwd = ".", directory = settings.dirs.config, headers } = this.server;
     const expanded = (text: string): string => expand(text, settings);
     if (command) {
       const argv = [command, ...args].map(expanded);
