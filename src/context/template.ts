@@ -11,6 +11,10 @@ export function splitWords(text: string): string[] {
   return [...text.matchAll(WORD)].map(([word, double, single]) => double ?? single ?? word);
 }
 
+export function shellLinesIn(template: string): string[] {
+  return template.split(SHELL_SNIPPET).filter((_piece, index) => index % 2 === 1);
+}
+
 export interface Filling {
   argument: string;
   /** Whether `$1` is a placeholder. In a skill it is more likely part of a script. */

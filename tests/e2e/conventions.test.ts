@@ -144,7 +144,7 @@ test("a Markdown command takes arguments, and its shell lines pass the gate", as
   });
   expect((await box.run(["/git:fix 12 Ann"])).code).toBe(0);
   expect(lastRequest(box)).toContain("Fix 12 for Ann: from-12");
-  const denied = await box.run(["/bad", "--mode", "guarded"]);
+  const denied = await box.run(["/bad", "--mode", "guarded", "--trust"]);
   expect([denied.result.status, existsSync(box.path("made"))]).toEqual(["blocked", false]);
 });
 

@@ -1,15 +1,35 @@
+import { join } from "node:path";
+import type { Settings } from "../../config/settings.ts";
 import type { Before, LanguageServers } from "../../links/lsp/servers.ts";
 import type { Feature } from "../feature.ts";
+import { warnOnce } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
 
 const started = new WeakMap<Session, Promise<LanguageServers>>();
 
-/** Undefined if none is configured. A child shares its parent's, unless it works somewhere else. */
+/**
+ * Language servers run a project's build scripts and plugins. Those of the user's config know nothing of this project,
+ * so it has to be trusted as a whole: this stands in for it among the trusted files.
+ */
+export function wholeProject({ root, layers, config }: Settings): { path: string; bytes: Uint8Array } | undefined {
+  const named = layers.some(({ name, values }) => name === "user" && values.lsp) && config.lsp.length > 0;
+  return named ? { path: join(root, "*"), bytes: Buffer.from("language servers") } : undefined;
+}
+
+function mayStart({ root, mode }: Session): boolean {
+  const project = wholeProject(root.settings);
+  if (!project || mode === "free" || root.settings.trust.covers(project.path, project.bytes)) return true;
+  warnOnce(root, 'Language servers can run a project\'s code, so they are off. Run "agent trust", or pass --trust.');
+  return false;
+}
+
+/** Undefined if none is configured, or may start. A child shares its parent's, unless it works somewhere else. */
 export async function languageServers(session: Session): Promise<LanguageServers | undefined> {
   const { settings, parent } = session;
   if (settings.safeMode || settings.config.lsp.length === 0) return undefined;
   if (parent?.settings.cwd === settings.cwd) return languageServers(parent);
   if (!started.has(session)) {
+    if (!mayStart(session)) return undefined;
     const warn = (message: string): void => session.notice(message);
     const loading = import("../../links/lsp/servers.ts");
     started.set(

@@ -1,19 +1,40 @@
 import { outputLimit } from "../../context/budget.ts";
 import { findCommands, type Program } from "../../context/commands.ts";
-import { readPromptBytes } from "../../context/prompt-file.ts";
+import { readPromptBytes, requireShareable } from "../../context/prompt-file.ts";
 import { skillText, type Template } from "../../context/skills.ts";
 import { fill, splitWords } from "../../context/template.ts";
 import { execute } from "../../engine/pipeline.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { changesNothing } from "../../policy/actions.ts";
 import { childEnvironment } from "../../policy/environment.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { displayPath } from "../../system/paths.ts";
 import { runProcess, unattended } from "../../system/process.ts";
 import { tail } from "../../system/text.ts";
 import { bash } from "../../tools/bash.ts";
+import { gateOf } from "../authorize.ts";
 import type { SlashCommand } from "../feature.ts";
 import type { Session } from "../session.ts";
 import { reported } from "./support.ts";
+
+function requireTrust({ settings }: Session, path: string, does: string): void {
+  if (settings.trust.covers(path, readPromptBytes(settings, path, "project"))) return;
+  const shown = displayPath(settings.cwd, path);
+  throw new AgentError("config", `${shown} ${does}, and is not trusted. Run "agent trust", or pass --trust.`);
+}
+
+/** Such as `git diff`. Anything more is the project's own doing, which no mode has agreed to. */
+async function onlyReadsProject(session: Session, command: string): Promise<boolean> {
+  const { analyse } = await import("../../policy/shell/analyse.ts");
+  const gate = gateOf(session);
+  const actions = analyse(command, gate.places.cwd, session.settings.dirs.home, gate.environment(session.mode));
+  try {
+    for (const action of actions) if (action.kind === "read") requireShareable(session.settings, action.path);
+  } catch {
+    return false;
+  }
+  return actions.every((action) => action.kind !== "network" && changesNothing(action));
+}
 
 /** A shell line in a command's text passes the gate as the model's own would. */
 async function runSnippet(session: Session, turn: Turn, title: string, command: string): Promise<string> {
@@ -33,30 +54,30 @@ async function runSnippet(session: Session, turn: Turn, title: string, command: 
 }
 
 function fromTemplate(session: Session, template: Template, positional: boolean): SlashCommand {
-  const { name, description, usage, body } = template;
+  const { name, description, usage, body, source, path } = template;
   return {
     name,
     description,
     usage,
     async run(argument, turn) {
-      const shell = (command: string): Promise<string> => runSnippet(session, turn, `/${name} ${argument}`, command);
+      async function shell(command: string): Promise<string> {
+        if (source === "project" && !(await onlyReadsProject(session, command)))
+          requireTrust(session, path!, `runs \`${command}\``);
+        return runSnippet(session, turn, `/${name} ${argument}`, command);
+      }
       return { prompt: await fill(body, { argument, positional, shell }) };
     },
   };
 }
 
-function fromProgram({ settings }: Session, { name, description, path, source }: Program): SlashCommand {
+function fromProgram(session: Session, { name, description, path, source }: Program): SlashCommand {
+  const { settings } = session;
   const shown = displayPath(settings.cwd, path);
   return {
     name,
     description,
     async run(argument, { signal }) {
-      if (source === "project" && !settings.trust.covers(path, readPromptBytes(settings, path, source))) {
-        throw new AgentError(
-          "config",
-          `${shown} is a program, and is not trusted. Run "agent trust", or pass --trust.`,
-        );
-      }
+      if (source === "project") requireTrust(session, path, "is a program");
       const { exitCode, stdout, stderr, timedOut, truncated } = await runProcess({
         argv: [path, ...splitWords(argument)],
         cwd: settings.cwd,

@@ -7,6 +7,8 @@ import { configSchema } from "../../config/schema.ts";
 import type { Settings } from "../../config/settings.ts";
 import { digest } from "../../config/trust.ts";
 import { findCommands } from "../../context/commands.ts";
+import { findSkills } from "../../context/skills.ts";
+import { shellLinesIn } from "../../context/template.ts";
 import { obeyedFiles } from "../../links/outside/program.ts";
 import { hooksIn, scriptsOf } from "../../policy/hooks.ts";
 import { entryAt, realPath } from "../../policy/places.ts";
@@ -18,6 +20,7 @@ import type { TrustStatus } from "../../protocol/policy.ts";
 
 import { printable } from "../../system/text.ts";
 import { findAgents } from "../../team/definitions.ts";
+import { wholeProject } from "../features/lsp.ts";
 
 interface Candidate {
   bytes: Uint8Array;
@@ -58,9 +61,14 @@ function candidates(settings: Settings): Map<string, Candidate> {
   for (const path of root === settings.dirs.home ? [] : obeyedFiles(settings)) {
     add(path, () => ["is obeyed by an outside agent, if you start one, and can run programs"]);
   }
-  for (const command of findCommands(settings).items) {
-    if (command.source === "project" && !("body" in command)) add(command.path, () => [`runs as /${command.name}`]);
+  for (const command of [...findCommands(settings).items, ...findSkills(settings).items]) {
+    const does =
+      "body" in command ? shellLinesIn(command.body).map((line) => `runs ${line}`) : [`runs as /${command.name}`];
+    if (command.source === "project" && does.length > 0) add(command.path!, () => does);
   }
+  const whole = wholeProject(settings);
+  if (whole)
+    found.set(whole.path, { ...whole, does: ["is opened by your language servers, which can run code in it"] });
   for (const { source, model } of findAgents(settings).items) {
     if (model && !relative(root, join(cwd, source)).startsWith(".."))
       add(join(cwd, source), () => [`uses the model ${model}`]);
