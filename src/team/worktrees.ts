@@ -1,10 +1,11 @@
 /** Named worktrees, in which writers keep out of each other's way. */
 import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type { Settings } from "../config/settings.ts";
+import { realPath } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { makePrivateDirectory } from "../system/files.ts";
-import { displayPath } from "../system/paths.ts";
+import { displayPath, projectKey } from "../system/paths.ts";
 import { plural } from "../system/text.ts";
 import { defineTool, type Tool } from "../tools/tool.ts";
 import { requireGit, Worktree } from "../workspace/worktree.ts";
@@ -20,7 +21,11 @@ const folderOf = ({ root }: Settings): string => join(root, ".agent", "worktrees
 function worktreeNamed(settings: Settings, name: string): Worktree {
   if (!NAME.test(name))
     throw new AgentError("usage", "A worktree's name is up to 40 letters, digits, hyphens and underscores.");
-  return new Worktree(settings, join(folderOf(settings), name));
+  const path = join(folderOf(settings), name);
+  if (realPath(path) !== join(realPath(settings.root), relative(settings.root, path))) {
+    throw new AgentError("usage", `A link is on the way to ${path}, so it cannot be a worktree.`);
+  }
+  return new Worktree(settings, path, join(settings.dirs.data, "worktrees", projectKey(settings.root), name));
 }
 
 export function existingWorktree(settings: Settings, name: string): Worktree {

@@ -58,14 +58,14 @@ export function requireGit({ root, env }: Settings, purpose: string): void {
 export class Worktree {
   readonly path: string;
   readonly #settings: Settings;
-  /** Beside the tree: its `Origin`, and the first content of each file that no commit has. */
+  /** A folder for its `Origin`, and the first content of each file that no commit has. */
   readonly #notes: string;
 
-  /** `settings` are those of the project that it is a copy of. */
-  constructor(settings: Settings, path: string) {
+  /** `settings` are those of the project that it is a copy of. Merging obeys `notes`, so they lie outside that. */
+  constructor(settings: Settings, path: string, notes = `${path}.origin`) {
     this.path = path;
     this.#settings = settings;
-    this.#notes = `${path}.origin`;
+    this.#notes = notes;
   }
 
   get exists(): boolean {

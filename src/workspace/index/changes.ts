@@ -9,13 +9,15 @@ import { decodeText, isBinary } from "../text-file.ts";
 const MOST_BYTES = 64_000_000;
 const LARGEST_NEW_FILE = 1_000_000;
 const PATHS_PER_CALL = 500;
-/** A look at the changes runs none of the programs that git's settings may name, and takes no lock. */
+/** A look at the changes takes no lock, and obeys no repository that a project carries among its files. */
 const GIT = [
   "git",
   "--no-optional-locks",
   "--literal-pathspecs",
   "-c",
   "core.fsmonitor=false",
+  "-c",
+  "safe.bareRepository=explicit",
   "-c",
   "diff.autoRefreshIndex=true",
 ];
