@@ -6,6 +6,8 @@ export interface MemoryKeeper {
   remember(scope: "project" | "user", text: string): Promise<string>;
   /** With no text, the memory is forgotten. */
   revise(match: string, text?: string): Promise<string>;
+  /** Whether any memory that matches holds in every project. */
+  reachesUser(match: string): boolean;
 }
 
 export function memoryTool(keeper: MemoryKeeper): Tool {
@@ -22,7 +24,12 @@ export function memoryTool(keeper: MemoryKeeper): Tool {
       },
       required: ["action"],
     },
-    effects: () => ({}),
+    // Otherwise the text of one project could speak to the model in all the others.
+    effects({ action, text = "", match, scope }) {
+      const external =
+        action === "remember" ? scope === "user" : action !== "list" && keeper.reachesUser(match ?? text);
+      return { external };
+    },
     async run({ action, text = "", match, scope = "project" }) {
       if (action === "remember") return keeper.remember(scope, text);
       if (action === "correct") return keeper.revise(match ?? "", text);

@@ -24,7 +24,7 @@ test("the model remembers, corrects and forgets, per project or user", async () 
     call("memory", { action: "forget", match: "s" }),
     call("memory", { action: "forget", match: "TABS" }),
   );
-  const run = await box.run(["remember"]);
+  const run = await box.run(["remember", "--allow", "memory"]);
   expect(run.tools.map(({ ok }) => ok)).toEqual([true, true, true, true, false, true]);
   expect(run.of("notice")).toHaveLength(5);
   expect(readdirSync(box.project)).toEqual([]);

@@ -16,6 +16,7 @@ function keeperOf(session: Session, around: (change: () => Promise<string>) => P
   };
   return {
     list: (match) => describeMemories(matching(reported(session, readMemories(settings)), match)),
+    reachesUser: (match) => matching(readMemories(settings).items, match).some(({ scope }) => scope === "user"),
     remember: (scope, text) => save(() => remember(settings, scope, redactor.text(text))),
     revise: (match, text) => save(() => revise(settings, match, text && redactor.text(text))),
   };
