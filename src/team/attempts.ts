@@ -19,6 +19,8 @@ import { conclude, recordAnswer, secondsSince, type Member } from "./member.ts";
 import { bringIn } from "./own-calls.ts";
 
 const FOLDER_PREFIX = "agent-attempts-";
+/** Its input ends if we are killed. The attempts' commands get a moment to be ended first. */
+const CLEANER = 'read -r line; sleep 2; rm -rf -- "$1"';
 
 interface Attempt {
   tree: Worktree;
@@ -30,7 +32,7 @@ interface Attempt {
 
 const removeFolder = (path: string): void => rmSync(path, { recursive: true, force: true, maxRetries: 3 });
 
-/** Removes the folders of runs that were killed: a living one holds its lock. */
+/** Removes the folders of runs that were killed with their cleaner: a living one holds its lock. */
 function sweep(parent: string): void {
   for (const name of readdirSync(parent).filter((one) => one.startsWith(FOLDER_PREFIX))) {
     try {
@@ -50,11 +52,18 @@ async function inScratchFolder<Result>(member: Member, work: (folder: string) =>
   const folder = mkdtempSync(join(parent, FOLDER_PREFIX));
   const lock = openSync(join(folder, "lock"), "w");
   tryLock(lock);
+  const cleaner = Bun.spawn(["/bin/sh", "-c", CLEANER, "sh", folder], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin" },
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+  });
   try {
     return await work(folder);
   } finally {
     removeFolder(folder);
     closeSync(lock);
+    cleaner.kill();
   }
 }
 

@@ -9,6 +9,12 @@ import type { Host, Member } from "./member.ts";
 
 const REPORTED_OUTPUT = 2000;
 const CHECK_SCRIPT = /\.(?:ba)?sh$|check|verify/i;
+/** The files that say what a task runner does. */
+const TASK_FILES: [RegExp, string[]][] = [
+  [/\b(?:npm|pnpm|yarn|bun)\b/, ["package.json"]],
+  [/\bmake\b/, ["Makefile", "makefile", "GNUmakefile"]],
+  [/\bjust\b/, ["justfile", "Justfile"]],
+];
 const TEST_FILE = new RegExp(
   [
     String.raw`(?:^|/)(?:[Tt]ests?|specs?|__tests__|__snapshots__|testdata|e2e)/`,
@@ -24,6 +30,7 @@ export function testsAmong(paths: readonly string[], command: string): string[] 
     .split(/[\s;&|()<>"'=]+/)
     .filter((word, index) => index === 0 || CHECK_SCRIPT.test(word))
     .map((word) => word.replace(/^\.\//, ""));
+  scripts.push(...TASK_FILES.flatMap(([runner, files]) => (runner.test(command) ? files : [])));
   return paths.filter((path) => TEST_FILE.test(path) || scripts.includes(path)).sort();
 }
 

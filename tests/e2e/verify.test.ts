@@ -178,7 +178,7 @@ describe("--attempts", () => {
     if (exit) expect(box.read(`${/kept in (.*)\./.exec(result.error.message)![1]}/a.txt`)).toStartWith("new");
   });
 
-  test("leaves nothing after an interrupt, and the next run clears up after a kill", async () => {
+  test("leaves nothing after an interrupt or a kill", async () => {
     await using box = repository();
     const before = box.sh(GIT_STATE);
     for (const signal of ["SIGKILL", "SIGINT"] as const) {
@@ -187,6 +187,7 @@ describe("--attempts", () => {
       await until(() => box.model.requests().length === 2);
       child.kill(signal);
       await child.exited;
+      if (signal === "SIGKILL") await until(() => leftovers(box).length === 0);
     }
     expect([box.sh(GIT_STATE), leftovers(box)]).toEqual([before, []]);
   });
