@@ -1,8 +1,7 @@
 /** The user's slash commands: Markdown files, and programs whose output is the prompt. */
 import { statSync } from "node:fs";
 import type { Settings } from "../config/settings.ts";
-import { collect, findFiles, readDefinition, type DefinitionFile, type Found } from "./definitions.ts";
-import { MARKDOWN } from "./prompt-file.ts";
+import { collect, findFiles, MARKDOWN, readDefinition, type DefinitionFile, type Found } from "./definitions.ts";
 import { toTemplate, typeable, withLearned, type Template } from "./skills.ts";
 import type { Scope } from "./prompt-file.ts";
 

@@ -5,7 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../protocol/failure.ts";
 import { displayPath, isInside } from "../system/paths.ts";
 import { parseMarkdown, type FrontMatter } from "./front-matter.ts";
-import { MARKDOWN, readPromptFile, requireShareable, type Scope } from "./prompt-file.ts";
+import { readPromptFile, requireShareable, type Scope } from "./prompt-file.ts";
 
 const PROJECT_FOLDERS = [".agent", ".agents", ".claude", ".ka"];
 const HOME_FOLDERS = [...PROJECT_FOLDERS, ".config/ka", ".codex", ".kodax"];
@@ -13,6 +13,7 @@ const MOST_DEPTH = 4;
 const USUAL_HEADER_BYTES = 1500;
 const MOST_ENTRIES = 20_000;
 const NOT_A_DEFINITION = /^(?:\..*|node_modules|(?:README|readme|AGENTS|CLAUDE)\.md)$/;
+export const MARKDOWN = /\.(?:md|markdown)$/i;
 
 export interface DefinitionFile {
   /** Its path below the folder of its kind, without the extension and with `:` for `/`. */

@@ -6,11 +6,9 @@ import { Grants } from "../policy/grants.ts";
 import { holds } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { decodeText } from "../workspace/text-file.ts";
-import { isIgnored } from "../workspace/walk.ts";
 import { trueSpelling } from "../system/paths.ts";
 
 const MOST_BYTES = 4_000_000;
-export const MARKDOWN = /\.(?:md|markdown)$/i;
 
 /** A project is somebody else's work until shown otherwise; the user's own files may lead anywhere. */
 export type Scope = "project" | "user";
@@ -24,10 +22,6 @@ export function requireShareable(settings: Settings, path: string): void {
   const real = trueSpelling(realpathSync(path));
   if (!holds(gate.places.project, real)) throw refusal("it leads outside the project");
   if (real.includes("/.git/") || !gate.readable(real, "guarded")) throw refusal("it leads to a protected file");
-  // What people keep out of the repository is their own: local settings, state and tokens, but also private notes.
-  if (!MARKDOWN.test(real) && statSync(real).isFile() && isIgnored(real, settings)) {
-    throw refusal("it leads to an ignored file that is not Markdown");
-  }
 }
 
 /** Throws the reason if the file may not be used. With `most`, it reads only that much of the start. */

@@ -55,3 +55,9 @@ test("tests are told from other files", () => {
     testsAmong([...tests, "latest.ts", "src/contest/a.py", "inspect.js"], "sh ./check.sh && node inspect.js"),
   ).toEqual(tests);
 });
+
+test("the file that says what a task runner does counts as part of the check", () => {
+  const paths = ["Makefile", "package.json", "web/package.json"];
+  const flagged = ["CI=1 npm test", "make check", "cargo test"].map((command) => testsAmong(paths, command));
+  expect(flagged).toEqual([["package.json"], ["Makefile"], []]);
+});
