@@ -19,7 +19,11 @@ export function scopeOf(workspace: Workspace, path = "", glob = ""): Scope {
     const choices = /^[^{]*,\s*\*[^{]*$/.test(name) ? `{${name.replace(/,\s+/g, ",")}}` : name;
     return { root, pattern: glob ? `${negation}**/${choices}` : "**" };
   }
-  const segments = glob.split("/");
+  // A pattern may well repeat the path, as it would be given to ripgrep.
+  const repeated = `${workspace.show(root)}/`;
+  const relative = glob.startsWith(repeated) && !existsSync(join(root, repeated)) ? glob.slice(repeated.length) : glob;
+  if (relative === "") return { root, pattern: "**" };
+  const segments = relative.split("/");
   if (segments[0] === "" || segments[0] === "~") root = workspace.resolve(segments.shift() || "/");
   while (segments.length > 0 && existsSync(join(root, segments[0]!))) root = join(root, segments.shift()!);
   return { root, pattern: segments.join("/").replace(/\/$/, "/**") || "**" };

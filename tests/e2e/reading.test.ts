@@ -51,6 +51,15 @@ test("long results are kept whole in a file that the model can read", async () =
   expect((await box.run(["-c", "go on"])).tools[0].output).toStartWith("2500\tf:2500:hit 2500\n");
 });
 
+test("a glob may repeat the path that it is given with", async () => {
+  await using box = new Box({ "src/a/b.ts": "hit", "src/c.js": "hit", "d.ts": "hit" });
+  const { outputs } = await turn(box, [
+    grep("hit", { path: "src", glob: "src/**/*.ts" }),
+    glob("src/*.js", { path: "src" }),
+  ]);
+  expect(outputs).toEqual(["src/a/b.ts:1:hit", "src/c.js"]);
+});
+
 test("a path that exists is never a pattern", async () => {
   const page = "app/(shop)/[slug]/page.tsx";
   await using box = new Box({ [page]: "old", "app/(shop)/s/page.tsx": "new" });
