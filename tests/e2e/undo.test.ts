@@ -119,6 +119,36 @@ test("what the user changes during the turn is not the turn's", async () => {
   expect(box.sh("ls; cat mine shared")).toBe("fresh\nmine\nshared\nuser\n1\n2\nuser\n");
 });
 
+test("between commands, the user's deletions and edits stay, even in a file that a command changes too", async () => {
+  await using box = new Box({ unwanted: "1\n", shared: "1\n2\n3\n4\n5\n" });
+  const user = async () => {
+    await Bun.sleep(500);
+    box.sh("rm unwanted; sed -i s/3/user/ shared");
+  };
+  const { result } = await turn(box, [
+    bash("touch scratch; sed -i s/1/first/ shared"),
+    meanwhile(user, bash("rm scratch; sed -i s/5/last/ shared")),
+  ]);
+  expect(result.files).toEqual(["shared"]);
+  await box.agent(["undo"]);
+  expect(box.sh("ls; cat shared")).toBe("shared\n1\n2\nuser\n4\n5\n");
+});
+
+test.each(["mv src lib", "mkdir pkg; mv src pkg", "mv src t; mv doc src; mv t doc"])(
+  "directories that were moved go back: %s",
+  async (command) => {
+    await using box = new Box({ "src/a": "1", "doc/a": "2", "src/deep/b": "3" });
+    await pause();
+    const before = state(box);
+    await turn(box, [read("src/deep/b"), edit("src/deep/b", "3", "4"), meanwhile(pause, bash(command))]);
+    const after = state(box);
+    await box.agent(["undo"]);
+    expect(state(box)).toBe(before);
+    await box.agent(["undo", "--redo"]);
+    expect(state(box)).toBe(after);
+  },
+);
+
 test("a file that was ignored is never taken for a new one", async () => {
   await using box = new Box({
     ".gitignore": "local\nhidden\nlost\nbuild\n",

@@ -13,6 +13,8 @@ import { touchesContent } from "../../workspace/undo/version.ts";
 import type { Session } from "../session.ts";
 
 const NOT_SAVED = "The call did not run, because the files could not be saved for undo first";
+/** A model that takes longer than this to answer leaves time to look at the tree. */
+const PAUSE_MS = 30;
 
 /** An earlier turn's job, such as a server, does not make all that changes in this turn the agent's. */
 function jobsRunning(session: Session, since: number): boolean {
@@ -29,6 +31,7 @@ export class Recorder {
   readonly #turns = new Set<Turn>();
   /** Ends the activity of commands that have outlived their calls. */
   #endJobs: (() => void) | undefined;
+  #pause: Timer | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   #warned = false;
   #calls = 0;
@@ -79,6 +82,7 @@ export class Recorder {
       const afterWrites = tracker.beforeWrites(effects.writes ?? []);
       return () => this.#record(tracker, afterWrites(), involved);
     }
+    if (this.#calls === 0 && !tracker.activity.pending) await tracker.glance();
     const gaps = tracker.watching ? [] : await tracker.watch(turn.signal);
     if (gaps.length > 0 && this.store && !this.#warned) {
       this.#warned = true;
@@ -108,7 +112,15 @@ export class Recorder {
       throw new Error(`${NOT_SAVED}: ${messageOf(error)}. The user can free space, or set undo.enabled = false.`);
     });
     this.#calls++;
-    return () => this.#leniently(() => after().finally(() => this.#calls--));
+    return () => {
+      clearTimeout(this.#pause);
+      this.#pause = setTimeout(() => void this.#leniently(() => this.#usePause()), PAUSE_MS);
+      return this.#leniently(() => after().finally(() => this.#calls--));
+    };
+  }
+
+  async #usePause(): Promise<void> {
+    if (this.#calls === 0 && this.#tracker?.activity.pending) await this.#tracker.glance();
   }
 
   /** The change has been made, so a failure to record it is no failure of the call or the turn. */

@@ -9,8 +9,7 @@ export class Activity {
   readonly #spans: { from: number; to: number }[] = [];
   readonly #timesHold: boolean;
   #open = 0;
-  /** Whether a command has run since this was last cleared. */
-  pending = false;
+  #ended = false;
 
   constructor(root: string) {
     this.#timesHold = !REMOTE_TYPES.includes(statfsSync(root).type >>> 0);
@@ -20,16 +19,24 @@ export class Activity {
     return this.#open > 0;
   }
 
+  /** Whether a command has run since `accountFor` was last called. */
+  get pending(): boolean {
+    return this.#ended || this.busy;
+  }
+
+  accountFor(): void {
+    this.#ended = false;
+  }
+
   /** Returns how to end the span. */
   begin(from = Date.now()): (to?: number) => void {
     const span = { from, to: Infinity };
     this.#spans.push(span);
     this.#open++;
-    this.pending = true;
     return (to = Date.now()) => {
       span.to = to + 1;
       this.#open--;
-      this.pending = true;
+      this.#ended = true;
     };
   }
 

@@ -1,6 +1,6 @@
 /** A copy of the project's tree, against which the changes that commands make are found. */
 import type { Stats } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { statsOf } from "../../system/status.ts";
 import { plural } from "../../system/text.ts";
@@ -9,7 +9,7 @@ import type { Activity } from "./activity.ts";
 import { isUnder, Scanner, type Scan } from "./scan.ts";
 import { fileOf, filesOf, Packer, versionOf, type Store } from "./store.ts";
 import { INODE, SIZE, type TreeIndex } from "./tree-index.ts";
-import { isDirectory, restorable, same, stampOf, type Step, type Version } from "./version.ts";
+import { isDirectory, restorable, same, stampOf, touchesContent, type Step, type Version } from "./version.ts";
 
 /** Of the storage, the share that one tree's files may take before compression. */
 const TREE_SHARE = 0.25;
@@ -109,35 +109,42 @@ export class Mirror {
   #judge(findings: Findings, activity: Activity): Judge {
     const { index } = this;
     const unseen = new Set(index.coverage.unseen);
-    let inodes: Set<number> | undefined;
-    const wasKnown = (inode: number): boolean =>
-      (inodes ??= new Set(index.paths.map((_, row) => index.number(row, INODE)))).has(inode);
+    let inodes: Map<number, string> | undefined;
+    const formerPath = ({ ino }: Stats): string | undefined =>
+      (inodes ??= new Map(index.paths.map((path, row) => [index.number(row, INODE), path]))).get(ino);
+    // The times of a file do not change when a directory above it is moved.
+    const carried = (path: string, now: Version | null, stats: Stats): boolean => {
+      const former = formerPath(stats) ?? path;
+      return former !== path && basename(former) === basename(path) && same(index.get(former), now);
+    };
     return (path, after, stats) => {
       const before = index.get(path);
       const sameStamp = stats && before?.hash === stampOf(stats) && before.mode === stats.mode;
       if (same(before, after) || sameStamp) return;
-      const ours = !stats || isDirectory(after) || activity.explains(stats);
+      const ours =
+        activity.pending && (!stats || isDirectory(after) || activity.explains(stats) || carried(path, after, stats));
       // Taking these for new files would have undo delete the only copy.
       const surfaced = !before && isUnder(unseen, path);
-      const movedIn = !before && stats?.isFile() && activity.predates(stats, this.time) && !wasKnown(stats.ino);
+      const movedIn = !before && stats?.isFile() && activity.predates(stats, this.time) && !formerPath(stats);
       if (surfaced) {
         if (ours && !isDirectory(after)) findings.uncovered[path] = "it was ignored";
-      } else if (!ours) findings.spared.push(path);
-      else if (movedIn) findings.uncovered[path] = "it came from a place that is not covered";
+      } else if (!ours) {
+        if (touchesContent({ path, before, after })) findings.spared.push(path);
+      } else if (movedIn) findings.uncovered[path] = "it came from a place that is not covered";
       else if (!restorable(before ?? after)) findings.uncovered[path] = UNKEPT;
       else findings.steps.push({ path, before, after });
     };
   }
 
-  /** What has changed since the last look. */
-  async compare(activity: Activity): Promise<Findings> {
-    const findings = noFindings();
+  /** Adds what has changed since the last look to `findings`. */
+  async compare(activity: Activity, findings: Findings): Promise<void> {
     const before = this.index.coverage.unseen.filter((path) => !this.index.get(path));
     await this.#refresh(this.#judge(findings, activity));
     for (const path of new Set(before).difference(new Set(this.index.coverage.unseen))) {
-      if (!statsOf(join(this.#root, path))) findings.uncovered[path] = "it was ignored, and is gone";
+      if (activity.pending && !statsOf(join(this.#root, path)))
+        findings.uncovered[path] = "it was ignored, and is gone";
     }
-    return findings;
+    activity.accountFor();
   }
 
   /** Takes in one path that has just been captured. With `judged`, a difference goes into its findings. */

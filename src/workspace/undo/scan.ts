@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { eachStatus, statsOf } from "../../system/status.ts";
 import { Pacer } from "../pacer.ts";
 import { IGNORE_FILES, walk, type Surroundings } from "../walk.ts";
-import { CTIME, MODE, SIZE, type Coverage, type TreeIndex } from "./tree-index.ts";
+import { CTIME, INODE, MODE, SIZE, type Coverage, type TreeIndex } from "./tree-index.ts";
 
 const MOST_ENTRIES = 300_000;
 /** Under one top-level directory, so that a data set leaves room for the source beside it. */
@@ -60,7 +60,7 @@ export class Scanner {
   async #checkKnown(): Promise<Pick<Scan, "stale" | "gone">> {
     const index = this.#index;
     const differing = new Map<string, Stats | undefined>();
-    const linked = new Set<string>();
+    const [linked, replaced] = [new Set<string>(), new Set<string>()];
     for (let first = 0; first < index.paths.length; first += ROWS_AT_ONCE) {
       const paths = index.paths.slice(first, first + ROWS_AT_ONCE);
       eachStatus(this.#root, paths, (status, at) => {
@@ -70,13 +70,17 @@ export class Scanner {
         if (mode === 0 || (alike && Math.abs(status.ctimeMs - index.number(row, CTIME)) < 0.001)) return;
         const stats = status && statsOf(join(this.#root, paths[at]!));
         differing.set(paths[at]!, stats);
-        if ((mode & constants.S_IFMT) === constants.S_IFDIR && stats?.isSymbolicLink()) linked.add(paths[at]!);
+        if (!stats || (mode & constants.S_IFMT) !== constants.S_IFDIR) return;
+        if (stats.isSymbolicLink()) linked.add(paths[at]!);
+        else if (stats.ino !== index.number(row, INODE)) replaced.add(paths[at]!);
       });
       if (this.#pacer.due) await this.#pacer.rest();
     }
-    // What is found through a link is in another directory.
-    for (const path of linked.size > 0 ? index.paths : []) {
-      if (isUnder(linked, parentOf(path)) && index.get(path)) differing.set(path, undefined);
+    for (const path of linked.size + replaced.size > 0 ? index.paths.filter((known) => index.get(known)) : []) {
+      // What is found through a link is in another directory.
+      if (isUnder(linked, parentOf(path))) differing.set(path, undefined);
+      // Another directory's files can have the same names, sizes and times.
+      else if (isUnder(replaced, parentOf(path))) differing.set(path, statsOf(join(this.#root, path)));
     }
     const stale = [...differing].filter((entry): entry is [string, Stats] => entry[1] !== undefined);
     return { stale, gone: [...differing.keys()].filter((path) => !differing.get(path)) };

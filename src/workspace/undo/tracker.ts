@@ -12,11 +12,13 @@ import { Activity } from "./activity.ts";
 import { Mirror, noFindings, UNKEPT, type Findings } from "./mirror.ts";
 import { filesOf, versionOf, type Store } from "./store.ts";
 import { TreeIndex } from "./tree-index.ts";
-import { restorable, same, type Step, type Version } from "./version.ts";
+import { byPath, restorable, same, type Step, type Version } from "./version.ts";
 
 const HEARTBEAT_MS = 500;
 /** How long after the last heartbeat a killed turn's commands may still have run. */
 const DYING_MS = HEARTBEAT_MS + 1000;
+/** Up to this many entries, a tree is scanned in so little time that it can be done between commands. */
+const SMALL_TREE = 10_000;
 
 /** Lies in the store while a turn's commands are unaccounted for, beside the index that the turn began with. */
 type Marker = { turn: string; time: number };
@@ -35,6 +37,8 @@ export class Tracker {
 
   /** Where the contents are that this turn's steps refer to. */
   readonly #places: (string | undefined)[] = [];
+  /** Found between commands, and held back because a later command may reverse it. */
+  #held = noFindings();
   #mirror: Mirror | undefined;
   #heartbeat: Timer | undefined;
 
@@ -118,6 +122,8 @@ export class Tracker {
     const watched = [...targets].sort().map((target) => {
       const [path, before] = [displayPath(this.root, target), this.#capture(target)];
       const mirror = isAbsolute(path) ? undefined : this.#mirror;
+      findings.steps.push(...this.#held.steps.filter((step) => step.path === path));
+      this.#held.steps = this.#held.steps.filter((step) => step.path !== path);
       mirror?.note(path, before, { findings, activity: this.activity });
       return { target, path, before, mirror };
     });
@@ -138,11 +144,19 @@ export class Tracker {
     return findings;
   }
 
+  /** At both ends of a pause between commands, so that all that changes in it is known to be someone else's. */
+  async glance(): Promise<void> {
+    const mirror = this.#mirror;
+    if (!mirror || !this.#store || this.activity.busy || mirror.index.paths.length > SMALL_TREE) return;
+    await mirror.compare(this.activity, this.#held);
+  }
+
   /** What commands have changed since the last time. It costs nothing if none has run. */
   async settle(): Promise<Findings> {
-    if (!this.#mirror || !(this.activity.pending || this.activity.busy)) return noFindings();
-    this.activity.pending = false;
-    return this.#using(await this.#mirror.compare(this.activity));
+    if (this.activity.pending) await this.#mirror?.compare(this.activity, this.#held);
+    const { steps, uncovered, spared } = this.#held;
+    this.#held = noFindings();
+    return this.#using({ steps: [...byPath(steps).values()].flat(), uncovered, spared: [...new Set(spared)] });
   }
 
   /** Once everything is recorded. */
