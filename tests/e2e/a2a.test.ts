@@ -111,7 +111,8 @@ test("tasks are limited, SIGTERM cancels those at work, and a context outlasts t
   const send = () => rpc("SendMessage", { message: message("And?", { contextId: "c" }) });
   const states = (await Promise.all([send(), send()])).map(({ result }) => result.task.status.state);
   expect(states).toEqual(["TASK_STATE_COMPLETED", "TASK_STATE_COMPLETED"]);
-  await send();
+  const large = await rpc("SendMessage", { message: message("word ".repeat(20_000), { contextId: "c" }) });
+  expect(large.result.task.history[0].parts[0].text).toHaveLength(32_000);
   expect(JSON.stringify(box.bodies().at(-1))).toContain("Remember me");
   expect((await rpc("ListTasks", {})).result.totalSize).toBe(2);
 });

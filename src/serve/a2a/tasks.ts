@@ -1,8 +1,12 @@
 /** A2A's tasks and the methods on them. A caller sees only its own. */
-import { isAtWork, isWaiting } from "../../links/a2a/wire.ts";
+import { isAtWork, isWaiting, partsText } from "../../links/a2a/wire.ts";
 import type { A2aMessage, Artifact, StreamResponse, Task, TaskState } from "../../links/a2a/wire.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { RpcError } from "../../system/jsonrpc.ts";
+import { clip } from "../../system/text.ts";
+
+const LONGEST_KEPT = 32_000;
+const LONGEST_IDS = 2000;
 
 const ERROR_CODES = {
   TASK_NOT_FOUND: -32001,
@@ -90,6 +94,14 @@ export interface TaskQuery {
 /** Sorts by the time of the last change. A page's token is the key of its last task. */
 const keyOf = ({ status, id }: LiveTask): string => `${status.timestamp}/${id}`;
 
+/** Of a large message, only the start of its text is remembered. */
+function forHistory(message: A2aMessage): A2aMessage {
+  const { messageId, role, parts, contextId = "" } = message;
+  if (messageId.length + contextId.length > LONGEST_IDS) throw new AgentError("usage", "The ids are too long.");
+  if (JSON.stringify(message).length <= LONGEST_KEPT) return message;
+  return { messageId, role, parts: [{ text: clip(partsText(parts), LONGEST_KEPT) }] };
+}
+
 export class TaskBoard {
   readonly #tasks = new Map<string, LiveTask>();
   readonly #executor: Executor;
@@ -121,14 +133,13 @@ export class TaskBoard {
 
   send(owner: string, message: A2aMessage): LiveTask {
     const { taskId, contextId } = message;
+    const kept = forHistory(message);
     const task = taskId ? this.find(owner, taskId) : this.#create(owner, contextId || crypto.randomUUID());
     if (contextId && contextId !== task.contextId) throw new AgentError("usage", "That task is in another context.");
     if (taskId && !isWaiting(task.status.state)) {
       throw a2aError("UNSUPPORTED_OPERATION", "That task takes no more messages. Send only its contextId to go on.");
     }
-    // The bytes of files are not kept.
-    const parts = message.parts.map((part) => (part.raw === undefined ? part : { ...part, raw: "" }));
-    task.history.push({ ...message, parts, taskId: task.id, contextId: task.contextId });
+    task.history.push({ ...kept, taskId: task.id, contextId: task.contextId });
     task.setState("TASK_STATE_WORKING");
     task.work = this.#executor(task, message).catch((error: unknown) => {
       if (!task.stop.signal.aborted) task.setState("TASK_STATE_FAILED", messageOf(error));
