@@ -1,4 +1,4 @@
-import { toFailure } from "../protocol/failure.ts";
+import { AgentError, toFailure } from "../protocol/failure.ts";
 import { errorCode } from "../system/files.ts";
 import { print, warn } from "../system/output.ts";
 import type { Environment } from "../system/paths.ts";
@@ -9,13 +9,24 @@ import { findCommand, parseArguments } from "./parse.ts";
 
 const BROKEN_PIPE = 141;
 
+/** Empty if it has been deleted. */
+function currentDirectory(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return "";
+  }
+}
+
 /** Runs a command line, and returns its exit code. */
-export async function dispatch(argv: string[], cwd: string, env: Environment): Promise<number> {
+export async function dispatch(argv: string[], env: Environment): Promise<number> {
   const { command, rest } = findCommand(argv[0] === "help" ? [...argv.slice(1), "--help"] : argv, COMMAND_TABLE);
+  const cwd = currentDirectory();
   try {
     const { args, flags } = parseArguments(command, rest);
     if (flags.has("help")) await print((await import("./help.ts")).helpFor(command, COMMAND_TABLE));
     else if (flags.has("version")) await print(`agent ${VERSION} (${COMMIT})`);
+    else if (!cwd) throw new AgentError("usage", "The current directory no longer exists.");
     else return (await (await command.load())({ command, args, flags, cwd, env })) ?? 0;
     return 0;
   } catch (error) {

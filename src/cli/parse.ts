@@ -13,7 +13,12 @@ function tokenize(argv: string[], flags: Flags) {
   for (const [name, { value, short }] of Object.entries(flags)) {
     options[name] = { type: value ? "string" : "boolean", ...(short ? { short } : {}) };
   }
-  return parseArgs({ args: argv, options, strict: false, tokens: true }).tokens;
+  // A prompt may be a Markdown list. No flag has a space in its name, so the parser is shown a plain word for it.
+  const args = argv.map((arg) => (/^-[^=\s]*\s/.test(arg) ? "text" : arg));
+  return parseArgs({ args, options, strict: false, tokens: true }).tokens.map((token) => {
+    if (token.kind === "positional") return { ...token, value: argv[token.index]! };
+    return token.kind === "option" && token.inlineValue === false ? { ...token, value: argv[token.index + 1]! } : token;
+  });
 }
 
 /** The command that the first words name, and the arguments without those words. Flags may come first. */
@@ -54,7 +59,7 @@ function checkValue(name: string, flag: Flag, value: string | undefined, inline:
     if (value !== undefined) throw problem("takes no value");
     return "";
   }
-  if (value === undefined || (!inline && /^--[a-z]/.test(value))) throw problem(`needs ${flag.value}`);
+  if (value === undefined || (!inline && /^--[a-z-]+(?:=|$)/.test(value))) throw problem(`needs ${flag.value}`);
   if (flag.numeric && (!value.trim() || !Number.isFinite(Number(value))))
     throw problem(`needs a number, not "${value}"`);
   const choice = flag.choices?.find((option) => looseName(option) === looseName(value));

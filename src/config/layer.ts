@@ -27,9 +27,13 @@ function validKeys(table: KeyPath): string[] {
   return Object.keys(node?.entries ?? {});
 }
 
+function plainWording({ message }: v.BaseIssue<unknown>): string {
+  return message.replace(/^Invalid \w+: Expected (.*?) but received/, "it must be $1, not");
+}
+
 function explain(issue: v.BaseIssue<unknown>, path: KeyPath): string {
   const name = path.filter((key) => typeof key === "string").join(".");
-  if (issue.type !== "strict_object" || issue.expected === "Object") return `${name}: ${issue.message}`;
+  if (issue.type !== "strict_object" || issue.expected === "Object") return `${name}: ${plainWording(issue)}`;
   if (issue.expected !== "never") return `${name} is required`;
   const suggestion = nearest(String(path.at(-1)), validKeys(path.slice(0, -1)));
   return `unknown key "${name}"${suggestion ? `; the nearest valid key is "${suggestion}"` : ""}`;

@@ -1,9 +1,10 @@
 /** Answers that have to be JSON. */
-import { Validator, type Schema } from "@cfworker/json-schema";
+import { dereference, Validator, type Schema } from "@cfworker/json-schema";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
 
+const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
 const MOST_PROBLEMS = 8;
 /** Each try costs a parse, so text that is full of brackets has a limit. */
 const MOST_OPENINGS = 50;
@@ -15,11 +16,25 @@ export function jsonIn(answer: string): Json | undefined {
   const blocks = [...answer.matchAll(/^[ \t]*```\w*\s*\n([^]*?)\n[ \t]*```/gm)].map((block) => parseJson(block[1]!));
   const fenced = blocks.findLast((value) => value !== undefined);
   if (fenced !== undefined) return fenced;
-  for (const { 0: bracket, index } of answer.matchAll(/[{[]/g).take(MOST_OPENINGS)) {
-    const value = parseJson(answer.slice(index, answer.lastIndexOf(bracket === "{" ? "}" : "]") + 1));
+  const end = Math.max(answer.lastIndexOf("}"), answer.lastIndexOf("]")) + 1;
+  for (const { index } of answer.matchAll(/[{[]/g).take(MOST_OPENINGS)) {
+    const value = parseJson(answer.slice(index, end));
     if (value !== undefined) return value;
   }
   return undefined;
+}
+
+/** The validator takes a misspelt type for one that nothing has, which would show only after all the work. */
+function checkTypes(schema: JsonObject): void {
+  for (const part of Object.values(dereference(structuredClone(schema) as Schema))) {
+    const types: unknown[] = typeof part === "object" && "type" in part ? [part.type].flat() : [];
+    const wrong = types.filter((type) => !TYPES.includes(type as string));
+    if (wrong.length === 0) continue;
+    throw new AgentError(
+      "usage",
+      `The schema is not valid: ${JSON.stringify(wrong[0])} is none of ${TYPES.join(", ")}.`,
+    );
+  }
 }
 
 export type AnswerCheck = (answer: string) => { value: Json } | { problem: string };
@@ -36,6 +51,7 @@ export function answerCheck(schema: JsonObject): AnswerCheck {
     }
   }
   problemsWith({});
+  checkTypes(schema);
   return (answer) => {
     const value = jsonIn(answer);
     if (value === undefined) return { problem: "It is not JSON." };

@@ -14,6 +14,7 @@ const STRING = { type: "string" } as const;
 
 const MESSAGE_FIELDS = {
   text: STRING,
+  input: { type: "string", description: "Piped text. What does not fit goes to a file that the model can page." },
   attach: { type: "array", items: STRING, description: "Paths of files to attach." },
   media: {
     type: "array",

@@ -75,6 +75,20 @@ test("a denial lists a flag that does allow the call", async () => {
   expect([await retry.exited, existsSync(box.path("made"))]).toEqual([0, true]);
 });
 
+test("a prompt may be a Markdown list", async () => {
+  await using box = new Box();
+  expect((await box.run(["- fix this\n- and that"])).code).toBe(0);
+  expect(JSON.stringify(box.bodies()[0].messages)).toContain("- fix this\\n- and that");
+});
+
+test("a deleted directory and a full disk are reported in words", async () => {
+  await using box = new Box();
+  const gone = await box.run(["go"], { wrapper: ["sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$@"', "sh"] });
+  expect([gone.code, gone.result.error.message]).toEqual([2, "The current directory no longer exists."]);
+  const full = await box.run(["go"], { wrapper: ["sh", "-c", 'exec "$@" >/dev/full', "sh"] });
+  expect([full.code, full.stderr]).toEqual([1, expect.stringContaining("Cannot write the output")]);
+});
+
 test("-p prints only the answer, and nothing that a terminal would obey", async () => {
   await using box = new Box();
   box.script(call("bash", { command: "echo hi" }, { text: "Looking." }), say("The \x1b[2Janswer."));
@@ -90,7 +104,15 @@ describe("standard input", () => {
     expect(promptOf(box)).toContain('"from the pipe"');
     box.script();
     await box.run(["explain"], { stdin: "a log\n" });
-    expect(promptOf(box)).toContain("explain\\n\\n<stdin>\\na log\\n</stdin>");
+    expect(promptOf(box)).toContain("<stdin>\\na log\\n</stdin>");
+  });
+
+  test("that is larger than the window keeps both ends, and the rest in a file", async () => {
+    await using box = new Box();
+    const stdin = `first\n${"a line of the log\n".repeat(50_000)}last\n`;
+    const run = await box.run(["--set", "providers.anthropic.context=8192", "explain"], { stdin });
+    expect(run.code).toBe(0);
+    expect(promptOf(box)).toMatch(new RegExp(`first.*${box.data}.*last`));
   });
 
   test("that stays silent is left behind, with a notice", async () => {
@@ -240,24 +262,30 @@ describe("retries", () => {
 });
 
 describe("--schema", () => {
-  const schema = `\ufeff${JSON.stringify({ type: "object", properties: { n: { type: "integer" } }, required: ["n"] })}\r\n`;
+  const schema = `\ufeff${JSON.stringify({ type: "object", properties: { n: { type: "integer" }, type: { default: { type: "x" } } }, required: ["n"] })}\r\n`;
 
   test("has a wrong answer corrected, and gives the value", async () => {
     await using box = new Box({ "schema.json": schema });
-    box.script(say('{"n":"one"}'), say('Here it is:\n```json\n{"n": 1}\n```'));
+    box.script(say('{"n":"one"}'), say('As [1] shows, it is {"n": 1}.'));
     const run = await box.run(["--schema", "schema.json", "count"]);
     expect(run.result).toMatchObject({ status: "done", text: '{"n":1}', structured: { n: 1 } });
     expect(JSON.stringify(box.bodies()[1].messages.at(-1))).toContain("#/n");
   });
 
   test("blocks an answer that never matches, and refuses a broken schema unsent", async () => {
-    await using box = new Box({ "schema.json": schema, "broken.json": "{" });
+    await using box = new Box({
+      "schema.json": schema,
+      "broken.json": "{",
+      "typo.json": '{"properties":{"type":{"type":"int"}}}',
+    });
     expect(await box.run(["--schema", "schema.json", "count"])).toMatchObject({
       code: 4,
       result: { error: { code: "schema" } },
     });
     box.script();
-    expect([(await box.run(["--schema", "broken.json", "count"])).code, box.bodies()]).toEqual([2, []]);
+    for (const file of ["broken.json", "typo.json", "missing.json"]) {
+      expect([(await box.run(["--schema", file, "count"])).code, box.bodies()]).toEqual([2, []]);
+    }
   });
 });
 

@@ -1,5 +1,5 @@
 /** The prompt of a headless run, from its arguments and standard input. */
-import { fstatSync } from "node:fs";
+import { existsSync, fstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { CommandOf } from "../../protocol/commands.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
@@ -33,8 +33,9 @@ async function readStdin(patienceMs: number): Promise<string | undefined> {
 }
 
 function readSchema(path: string): JsonObject {
+  if (!existsSync(path)) throw new AgentError("usage", `The schema ${path} does not exist.`);
   try {
-    const schema: unknown = JSON.parse(readText(path) ?? "null");
+    const schema: unknown = JSON.parse(readText(path)!);
     if (isObject(schema)) return schema;
   } catch (error) {
     throw new AgentError("usage", `Cannot read the schema ${path}: ${messageOf(error)}`);
@@ -53,7 +54,8 @@ export async function readPrompt(
   const asked = args.includes("-");
   const piped = asked || stdinHasSource() ? await readStdin(asked || !given ? Infinity : PIPE_WAIT_MS) : "";
   if (piped === undefined) notice(SILENT_PIPE);
-  const text = given && piped?.trim() ? `${given}\n\n<stdin>\n${piped.trimEnd()}\n</stdin>` : given || (piped ?? "");
+  const text = given || (piped ?? "");
+  const input = given ? piped?.trimEnd() : undefined;
   if (!text.trim()) throw new AgentError("usage", 'There is no prompt. Try: agent run "fix the failing test"');
-  return { type: "prompt", text, attach: flags.get("attach"), schema };
+  return { type: "prompt", text, input, attach: flags.get("attach"), schema };
 }

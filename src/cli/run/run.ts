@@ -13,7 +13,7 @@ import { Report } from "./report.ts";
 
 async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdown): Promise<TurnResult> {
   const show = (event: Parameters<Report["add"]>[0]): Promise<void> =>
-    report.add(event).catch(() => shutdown.begin("SIGPIPE"));
+    report.add(event).catch((error: unknown) => shutdown.outputFailed(error));
   const ended = Promise.withResolvers<TurnResult>();
   let client: Client | undefined;
   try {
@@ -41,6 +41,6 @@ export async function run(invocation: Invocation): Promise<number> {
   const report = new Report(text ? "text" : "ndjson", invocation.cwd);
   const shutdown = new Shutdown();
   const result = await runTurn(invocation, report, shutdown);
-  await report.end(result).catch(() => shutdown.begin("SIGPIPE"));
+  await report.end(result).catch((error: unknown) => shutdown.outputFailed(error));
   return shutdown.exitCode ?? exitCode(result.error);
 }

@@ -1,4 +1,4 @@
-import { outputLimit } from "../../context/budget.ts";
+import { BYTES_PER_TOKEN, outputLimit } from "../../context/budget.ts";
 import type { Todo } from "../../protocol/messages.ts";
 import type { WorkspaceReplies } from "../../protocol/workspace.ts";
 import { bash, runCommand } from "../../tools/bash.ts";
@@ -13,6 +13,8 @@ import type { FeatureMaker, Session } from "../session.ts";
 
 /** Attached text may take this many times what one tool result does. */
 const ATTACHMENT_SHARE = 3;
+/** Of the window, for piped text. */
+const PIPED_SHARE = 0.4;
 /** Of the output of the user's own command: what the screen gets, and what the model does. */
 const [SHOWN_TO_USER, TOLD_TO_MODEL] = [40_000, 6000];
 
@@ -22,6 +24,11 @@ function files(session: Session): Feature {
     tools: [read, write, edit],
     open: () => workspace.ledger.restore(strand.messages),
     async prepare({ signal }, command, message) {
+      if (command.input) {
+        const limit = Math.floor((await session.model()).info.window * BYTES_PER_TOKEN * PIPED_SHARE);
+        const text = workspace.cap(session.redactor.text(command.input), limit);
+        message.content.push({ type: "text", text: `<stdin>\n${text}\n</stdin>` });
+      }
       if (!command.attach?.length && !command.media?.length) return;
       const { attachmentParts } = await import("../../workspace/attach.ts");
       const { info } = await session.model();
