@@ -305,11 +305,27 @@ describe("the command", () => {
       JSON.stringify(box.bodies().findLast(({ tools }) => tools.length > 3)).split("A review blocks"),
     ).toHaveLength(2);
   });
+
+  test("run --review sees work that the agent has committed", async () => {
+    await using box = scene();
+    const commit =
+      "echo 'eval(request.body);' > own.js && git add own.js && git -c user.name=t -c user.email=t commit -qm own";
+    box.model.play({
+      steps: [call("bash", { command: commit })],
+      respond: ({ system }) =>
+        system.includes("code reviewer")
+          ? opinion(claim({ file: "own.js", evidence: "eval(request.body)" }))
+          : undefined,
+    });
+    const { code, result } = await box.run(["--review", "--mode", "free", "Commit own.js"]);
+    expect([code, result.review.findings[0].disposition]).toEqual([4, "gate"]);
+  });
 });
 
 describe("setup", () => {
   test("it lists first, then adds, and keeps existing entries and an edited skill", async () => {
     await using box = new Box({ ".mcp.json": '\uFEFF{\r\n\t"mcpServers": {"docs": {"command": "docs"}}\r\n}' });
+    box.sh("git init -q");
     const codex = '# Mine.\nmodel = "x"\n[mcp_servers.docs]\ncommand = "docs"';
     box.write("~/.codex/config.toml", codex);
     const state = () => box.sh("find .. -type f -exec sha256sum {} + | sort");

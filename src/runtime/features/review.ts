@@ -16,8 +16,13 @@ export function review(session: Session): Feature {
     ],
   };
   if (!session.settings.config.review.own_changes) return feature;
+  let base: string | undefined;
   return {
     ...feature,
-    beforeStop: async (turn) => (turn.files.size > 0 ? (await load()).reviewOwnChanges(session, turn) : undefined),
+    async prepare(turn, _command, { source }) {
+      if (source === "prompt") base = await (await load()).headCommit(session, turn);
+    },
+    beforeStop: async (turn) =>
+      turn.files.size > 0 ? (await load()).reviewOwnChanges(session, turn, base) : undefined,
   };
 }

@@ -7,6 +7,7 @@ import { typedText } from "../../protocol/messages.ts";
 import type { ReviewReport, ReviewRequest } from "../../protocol/review.ts";
 import { markdown } from "../../review/formats/markdown.ts";
 import { headline, remarksOf } from "../../review/formats/words.ts";
+import { Git } from "../../review/git.ts";
 import { runReview } from "../../review/pipeline.ts";
 import { listFindings } from "../../review/prompts.ts";
 import type { Request } from "../../review/subject.ts";
@@ -64,21 +65,29 @@ export async function slashReview(session: Session, turn: Turn, argument: string
   throw new AgentError("review", `${headline(report)}.`);
 }
 
-/** Without git there is no diff, so the changed files are reviewed whole. */
-function ownChanges({ settings, strand }: Session, turn: Turn): Request {
+/** Noted as a turn begins, since the agent may commit its work. */
+export function headCommit({ settings }: Session, turn: Turn): Promise<string | undefined> {
+  return new Git(settings, turn.signal).commit("HEAD").catch(() => undefined);
+}
+
+/** Without a commit to compare with, the changed files are reviewed whole. */
+function ownChanges({ settings, strand }: Session, turn: Turn, base: string | undefined): Request {
   const { root } = settings;
   const prompt = strand.messages.findLast((message) => message.role === "user" && message.source === "prompt");
   const goal = prompt?.role === "user" ? clip(typedText(prompt), LONGEST_GOAL) : undefined;
   const paths = [...turn.files].filter((path) => isInside(root, path));
-  if (entryAt(resolve(root, ".git")))
-    return { kind: "diff", goal, only: new Set(paths.map((path) => relative(root, path))) };
+  if (base) return { kind: "diff", goal, base, only: new Set(paths.map((path) => relative(root, path))) };
   return { kind: "diff", goal, files: paths.filter((path) => entryAt(path)?.isFile()), whole: true };
 }
 
 /** Returns what the agent is to fix, the first time. A disputed finding is for a person, and is never handed over. */
-export async function reviewOwnChanges(session: Session, turn: Turn): Promise<string | undefined> {
+export async function reviewOwnChanges(
+  session: Session,
+  turn: Turn,
+  base: string | undefined,
+): Promise<string | undefined> {
   const first = turn.report.review === undefined;
-  const report = await review(session, turn, ownChanges(session, turn)).catch((error: unknown) => {
+  const report = await review(session, turn, ownChanges(session, turn, base)).catch((error: unknown) => {
     // The agent has taken its changes back, or git ignores them.
     if (error instanceof AgentError && error.code === "not_found") return (turn.report.review = undefined);
     throw error;
