@@ -91,6 +91,9 @@ export async function runReview(host: Host, request: Request, signal: AbortSigna
   const opening = briefing(kind, goal, contract?.nonGoals ?? []);
   const asked = { path: "the request", status: "whole", lines: allNew(opening) } as const;
   const secrets = [asked, ...files].flatMap((file) => maskSecrets(file, redactor));
+  for (const file of subject.credentials) {
+    for (const claim of maskSecrets(file, redactor)) secrets.push({ ...claim, evidence: "" });
+  }
   const lenses = requiredLenses(kind, files, [...policy.lenses, ...focus, ...(contract?.focus ?? [])]);
   const brief = { opening, lenses, files };
   const limits = budgetOf(policy, request.budget);

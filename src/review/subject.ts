@@ -24,6 +24,8 @@ export interface Subject {
   snapshot: Snapshot;
   /** What is under review, then what is only shown. The lines of the latter are unchanged ones. */
   files: ChangedFile[];
+  /** The changes to tracked credential files. They are scanned for secrets, and shown to nobody. */
+  credentials: ChangedFile[];
   /** The path in `files` that is the plan. */
   plan: string | undefined;
 }
@@ -106,6 +108,7 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   if (diff !== undefined && !files.some(({ lines, withheld, remark }) => lines.length > 0 || withheld || remark)) {
     throw usage("The diff has no changes in unified format, with ---, +++ and @@ lines.");
   }
+  const credentials = files.filter(({ path }) => snapshot.isCredential(path)).map((file) => ({ ...file }));
   for (const file of files) {
     const former = file.status === "renamed" ? file.remark?.replace(/^from /, "") : undefined;
     const allowed = snapshot.allows(file.path) && snapshot.allows(former ?? file.path);
@@ -115,5 +118,5 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   const alone = kind !== "plan" && files.length === 0;
   if (planFile) files.unshift(whole(planFile, plan!, kind === "plan" || alone));
   for (const typed of new Set(named)) files.push(await selected(snapshot, settings.cwd, typed, alone));
-  return { snapshot, files, plan: planFile };
+  return { snapshot, files, credentials, plan: planFile };
 }

@@ -116,6 +116,10 @@ describe("what reviewers are given", () => {
     expect((await review(box, "diff", "--goal", `Use ${TOKEN}`)).gaps).toEqual(["secret"]);
     expect((await review(box, "diff")).code).toBe(0);
     expect(sent(box)).not.toContain(TOKEN);
+    box.sh(`echo KEY=${TOKEN} > .env && git add .env`);
+    expect((await review(box, "diff")).report.findings).toMatchObject([
+      { file: ".env", disposition: "gate", evidence: "" },
+    ]);
   });
 
   test("they read the snapshot only, whatever the mode allows, and get no project instructions", async () => {

@@ -8,7 +8,6 @@ import { annotations, sarif } from "../../review/formats/ci.ts";
 import { markdown } from "../../review/formats/markdown.ts";
 import { reviewPage } from "../../review/formats/page.ts";
 import { reviewAlone } from "../../runtime/review/alone.ts";
-import { parseJson } from "../../system/conform.ts";
 import { warn, writeError, writeOut } from "../../system/output.ts";
 import { displayPath } from "../../system/paths.ts";
 import { head, nearest } from "../../system/text.ts";
@@ -45,9 +44,17 @@ async function fileText(invocation: Invocation, flag: string): Promise<string | 
 
 async function fileObject(invocation: Invocation, flag: string): Promise<JsonObject | undefined> {
   const text = await fileText(invocation, flag);
-  const value = text === undefined ? undefined : parseJson(text);
-  if (text === undefined || isObject(value)) return value as JsonObject | undefined;
-  throw new AgentError("usage", `--${flag} ${flagValue(invocation, flag)} is not a JSON object.`);
+  if (text === undefined) return undefined;
+  try {
+    const value: unknown = JSON.parse(text);
+    if (isObject(value)) return value;
+    throw new Error("It is another kind of value");
+  } catch (error) {
+    throw new AgentError(
+      "usage",
+      `--${flag} ${flagValue(invocation, flag)} is not a JSON object. ${messageOf(error)}.`,
+    );
+  }
 }
 
 /** A misspelt key would drop the user's decisions without a word. */
