@@ -1,4 +1,5 @@
 /** One source of settings: reading it, checking it and laying it over another. */
+import { existsSync, statSync } from "node:fs";
 import * as v from "valibot";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import { isObject, type Json, type JsonObject } from "../protocol/json.ts";
@@ -56,6 +57,8 @@ export function parseConfig(text: string, file: string): JsonObject {
 
 export function readConfigText(file: string): string | undefined {
   try {
+    // A cloned project can link its config to a device, and it is read before any trust.
+    if (existsSync(file) && !statSync(file).isFile()) throw new Error("it is not a regular file.");
     return readText(file);
   } catch (error) {
     throw new AgentError("config", `Cannot read ${file}: ${messageOf(error)}`);

@@ -37,10 +37,16 @@ function describeBest(tools: readonly Tool[], words: readonly string[], limit: n
   return [...described, ...(others.length > 0 ? [`Also matching: ${others.join(", ")}`] : [])].join("\n\n");
 }
 
+export interface Candidates {
+  tools: Tool[];
+  /** The names of the groups that have not loaded yet. */
+  late: string[];
+}
+
 /** `candidates` loads the tools that a search for these words has to look at. */
 export function findTool(
   names: readonly string[],
-  candidates: (words: string[], signal: AbortSignal) => Promise<Tool[]>,
+  candidates: (words: string[], signal: AbortSignal) => Promise<Candidates>,
 ): Tool {
   return defineTool({
     name: "find_tool",
@@ -49,7 +55,10 @@ export function findTool(
     effects: () => ({}),
     async run({ query }, { signal, outputLimit }) {
       const words = query.toLowerCase().match(/[\p{L}\p{N}_-]+/gu) ?? [];
-      return describeBest(await candidates(words, signal), words, outputLimit);
+      const { tools, late } = await candidates(words, signal);
+      const waiting =
+        late.length > 0 ? `\n\nStill starting; search for the name to wait for it: ${late.join(" ")}` : "";
+      return describeBest(tools, words, outputLimit) + waiting;
     },
   });
 }

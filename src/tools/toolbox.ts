@@ -3,8 +3,12 @@ import type { FromSchema, JsonObject } from "../protocol/json.ts";
 import type { ToolDeclaration } from "../protocol/messages.ts";
 import { conform } from "../system/conform.ts";
 import { clip, looseName } from "../system/text.ts";
-import { findTool, USE_TOOL } from "./find-tool.ts";
+import { within } from "../system/time.ts";
+import { findTool, USE_TOOL, type Candidates } from "./find-tool.ts";
 import type { Tool, ToolGroup } from "./tool.ts";
+
+/** One hung server must not hold up a search of all the others. */
+const SEARCH_PATIENCE_MS = 3000;
 
 export function nameMatches(pattern: string, name: string): boolean {
   return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name;
@@ -78,10 +82,16 @@ export class Toolbox {
   }
 
   /** A query that names a tool loads only its group, so that no server is started for nothing. */
-  async #search(words: string[], signal: AbortSignal): Promise<Tool[]> {
+  async #search(words: string[], signal: AbortSignal): Promise<Candidates> {
     const named = (name: string): boolean => words.some((word) => nameMatches(name.toLowerCase(), word));
     const exact = await this.#load(named, signal);
-    return exact.length > 0 ? exact : this.#load(() => true, signal);
+    if (exact.length > 0) return { tools: exact, late: [] };
+    const { groups } = this.#contents;
+    const loaded = await Promise.all(groups.map((group) => within(SEARCH_PATIENCE_MS, group.load(signal))));
+    return {
+      tools: loaded.flatMap((tools) => tools ?? []).filter((tool) => this.#offers(tool.name)),
+      late: groups.flatMap((group, index) => (loaded[index] ? [] : group.names)),
+    };
   }
 
   async #find(name: string, signal: AbortSignal): Promise<Tool> {

@@ -45,6 +45,12 @@ test.each([
   expect(box.read(USER_FILE)).toBe(before);
 });
 
+test("a project's config that links to a device is refused, not read", async () => {
+  await using box = new Box();
+  box.sh("mkdir .agent; ln -s /dev/zero .agent/agent.toml");
+  expect((await box.run(["go"])).result.error.message).toContain("not a regular file");
+});
+
 test("ten processes that save at once lose nothing", async () => {
   await using box = new Box({ [USER_FILE]: "# mine\n" });
   const names = Array.from({ length: 10 }, (_, index) => `p${index}`);

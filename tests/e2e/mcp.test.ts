@@ -198,3 +198,11 @@ test("mcp add and remove edit the config, and mcp says what answers", async () =
   expect(await box.agent(["mcp", "a"])).toMatchObject({ code: 0, stdout: expect.stringContaining("a__x") });
   expect(box.read("~/.config/agent/agent.toml")).toMatch(/^# mine\n[^]*env = \{ A = "b=c" \}\s*$/);
 });
+
+test("a keyword search does not wait for a server that hangs, and names it", async () => {
+  await using box = new Box();
+  const mute = server("mute", { silent: ["server/discover", "initialize"] }, "startup_timeout = 600");
+  box.configure(mute + server("good", { tools: ["weather"] }));
+  box.script(call("find_tool", { query: "weather" }));
+  expect(outputs(await box.run(FREE))[0]).toMatch(/Still starting.*: .*mute__\*/);
+});
