@@ -149,6 +149,20 @@ test.each(["mv src lib", "mkdir pkg; mv src pkg", "mv src t; mv doc src; mv t do
   },
 );
 
+test.each(["true", "ln f twin"])("a kill in the middle of a write loses nothing: %s", async (scene) => {
+  await using box = new Box({ f: `first\n${"a line of text\n".repeat(250_000)}` });
+  box.sh(scene);
+  const before = state(box);
+  const { ctimeMs } = statSync(box.path("f"));
+  box.script(read("f"), edit("f", "first", "the first line"), say("Done."));
+  const child = box.spawn(["run", "go"]);
+  while (statSync(box.path("f")).ctimeMs === ctimeMs && child.exitCode === null) await new Promise(setImmediate);
+  child.kill("SIGKILL");
+  await child.exited;
+  expect((await box.agent(["undo"])).code).toBe(0);
+  expect(state(box)).toBe(before);
+});
+
 test("a file that was ignored is never taken for a new one", async () => {
   await using box = new Box({
     ".gitignore": "local\nhidden\nlost\nbuild\n",

@@ -62,13 +62,13 @@ export class Recorder {
     await this.append({ type: "changed", turn: tracker.turn, commands: tracker.watching, ...findings });
   }
 
-  /** Accounts for the commands of a turn whose process was killed. Call it inside `alone`. */
+  /** Accounts for the last write or the commands of a turn whose process was killed. Call it inside `alone`. */
   async recover(): Promise<void> {
     const { settings, strand } = this.session;
     if (this.#tracker || !this.store || !existsSync(markerOf(this.store, strand.id))) return;
     const { changes } = new FileHistory((await readWhole(strand.store, strand.id)).entries);
     const tracker = new Tracker(settings, this.store, strand.id);
-    if (!tracker.resume((turn) => changes.flatMap((record) => (record.turn === turn ? record.steps : [])))) return;
+    tracker.resume((turn) => changes.flatMap((record) => (record.turn === turn ? record.steps : [])));
     await this.#record(tracker, await tracker.settle(), []);
     tracker.finish();
   }
@@ -80,7 +80,7 @@ export class Recorder {
     const involved = [turn, turns.current ?? turn];
     if (effects.command === undefined && !effects.external) {
       const afterWrites = tracker.beforeWrites(effects.writes ?? []);
-      return () => this.#record(tracker, afterWrites(), involved);
+      return () => afterWrites((findings) => this.#record(tracker, findings, involved));
     }
     if (this.#calls === 0 && !tracker.activity.pending) await tracker.glance();
     const gaps = tracker.watching ? [] : await tracker.watch(turn.signal);

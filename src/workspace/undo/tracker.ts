@@ -1,9 +1,9 @@
 /** Finds what one turn changes. A write costs a copy of its file; the first command, a scan of the tree. */
 import { constants, copyFileSync, existsSync, linkSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, isAbsolute } from "node:path";
+import { basename, dirname, isAbsolute, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { parseJson } from "../../system/conform.ts";
-import { readText } from "../../system/files.ts";
+import { makePrivateDirectory, readText } from "../../system/files.ts";
 import { displayPath, isInside, projectKey } from "../../system/paths.ts";
 import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
@@ -20,8 +20,11 @@ const DYING_MS = HEARTBEAT_MS + 1000;
 /** Up to this many entries, a tree is scanned in so little time that it can be done between commands. */
 const SMALL_TREE = 10_000;
 
-/** Lies in the store while a turn's commands are unaccounted for, beside the index that the turn began with. */
-type Marker = { turn: string; time: number };
+/** What a file held before a call that may write it. */
+type Saved = Omit<Step, "after">;
+
+/** Lies in the store while a write is unaccounted for, or commands are: then beside the index that they began with. */
+type Marker = { turn: string; time: number; writing?: Saved[] };
 
 export const markerOf = (store: Store, sessionId: string): string => store.path(`${sessionId}.open`);
 
@@ -81,26 +84,31 @@ export class Tracker {
       rmSync(kept, { force: true });
       copyFileSync(saved, kept, constants.COPYFILE_FICLONE);
     }
-    const marker: Marker = { turn: this.turn, time: mirror.time };
-    writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
+    this.#writeMarker({ turn: this.turn, time: mirror.time });
     const name = this.#marker.slice(store.directory.length + 1);
     this.#heartbeat = setInterval(() => store.touch([name]), HEARTBEAT_MS).unref();
   }
 
-  /** Takes up a turn whose process was killed, given the steps that it did record. False if there is none. */
-  resume(stepsOf: (turn: string) => Step[]): boolean {
+  #writeMarker(marker: Marker): void {
+    makePrivateDirectory(dirname(this.#marker));
+    writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
+  }
+
+  /** Takes up a turn whose process was killed, given the steps that it did record. `settle` then gives the rest. */
+  resume(stepsOf: (turn: string) => Step[]): void {
     const marker = parseJson(readText(this.#marker) ?? "") as Marker | undefined;
-    const index = marker && TreeIndex.load(`${this.#marker}.index`);
-    if (!index) {
-      rmSync(this.#marker, { force: true });
-      return false;
-    }
-    const mirror = (this.#mirror = new Mirror(this.root, this.#settings, this.#store, index));
-    mirror.time = marker.time;
+    if (!marker) return;
     this.turn = marker.turn;
-    for (const { path, after } of stepsOf(marker.turn)) if (!isAbsolute(path)) index.set(path, after);
     this.activity.begin(marker.time)(statsOf(this.#marker)!.mtimeMs + DYING_MS);
-    return true;
+    for (const saved of marker.writing ?? []) {
+      const stats = statsOf(resolve(this.root, saved.path));
+      if (stats && this.activity.explains(stats)) this.#findWrite(saved, this.#held);
+    }
+    const index = marker.writing ? undefined : TreeIndex.load(`${this.#marker}.index`);
+    if (!index) return;
+    this.#mirror = new Mirror(this.root, this.#settings, this.#store, index);
+    this.#mirror.time = marker.time;
+    for (const { path, after } of stepsOf(marker.turn)) if (!isAbsolute(path)) index.set(path, after);
   }
 
   #capture(path: string): Version | null {
@@ -110,7 +118,7 @@ export class Tracker {
   }
 
   /** Before a call that names the files it writes. What it returns is to be called afterwards. */
-  beforeWrites(paths: readonly string[]): () => Findings {
+  beforeWrites(paths: readonly string[]): (record: (findings: Findings) => Promise<void>) => Promise<void> {
     const targets = new Set<string>();
     for (const path of paths) {
       if (statsOf(path)?.isSymbolicLink()) targets.add(`${realTarget(dirname(path))}/${basename(path)}`);
@@ -119,24 +127,28 @@ export class Tracker {
       while (!existsSync((target = dirname(target))));
     }
     const findings = noFindings();
-    const watched = [...targets].sort().map((target) => {
+    const writing = [...targets].sort().map((target): Saved => {
       const [path, before] = [displayPath(this.root, target), this.#capture(target)];
-      const mirror = isAbsolute(path) ? undefined : this.#mirror;
       findings.steps.push(...this.#held.steps.filter((step) => step.path === path));
       this.#held.steps = this.#held.steps.filter((step) => step.path !== path);
-      mirror?.note(path, before, { findings, activity: this.activity });
-      return { target, path, before, mirror };
+      if (!isAbsolute(path)) this.#mirror?.note(path, before, { findings, activity: this.activity });
+      return { path, before };
     });
-    return () => {
-      for (const { target, path, before, mirror } of watched) {
-        const after = this.#capture(target);
-        if (same(before, after)) continue;
-        mirror?.note(path, after);
-        if (restorable(before)) findings.steps.push({ path, before, after });
-        else findings.uncovered[path] = UNKEPT;
-      }
-      return this.#using(findings);
+    // Once there is a mirror, a scan finds what a killed write did.
+    if (this.#store && !this.#mirror) this.#writeMarker({ turn: this.turn, time: Date.now(), writing });
+    return async (record) => {
+      for (const saved of writing) this.#findWrite(saved, findings);
+      await record(this.#using(findings));
+      if (this.#store && !this.#mirror) rmSync(this.#marker, { force: true });
     };
+  }
+
+  #findWrite({ path, before }: Saved, findings: Findings): void {
+    const after = this.#capture(resolve(this.root, path));
+    if (same(before, after)) return;
+    if (!isAbsolute(path)) this.#mirror?.note(path, after);
+    if (restorable(before)) findings.steps.push({ path, before, after });
+    else findings.uncovered[path] = UNKEPT;
   }
 
   #using(findings: Findings): Findings {
@@ -164,10 +176,8 @@ export class Tracker {
     clearInterval(this.#heartbeat);
     const store = this.#store;
     if (!store) return;
-    if (this.#mirror) {
-      for (const path of [this.#marker, `${this.#marker}.index`]) rmSync(path, { force: true });
-      this.#saveIndex(store, this.#mirror);
-    }
+    for (const path of [this.#marker, `${this.#marker}.index`]) rmSync(path, { force: true });
+    if (this.#mirror) this.#saveIndex(store, this.#mirror);
     store.touch(filesOf(this.#places));
     store.prune(this.began - 1000);
   }
