@@ -1,6 +1,4 @@
 /** Best of N: each attempt works in a copy of the project, and one that passes the check is applied. */
-import { closeSync, mkdtempSync, openSync, readdirSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { record } from "../engine/machine.ts";
 import type { Turn } from "../engine/turn.ts";
@@ -9,7 +7,6 @@ import { AgentError, messageOf, STATUS_BY_CODE } from "../protocol/failure.ts";
 import type { Message, UserMessage } from "../protocol/messages.ts";
 import type { AttemptReport } from "../protocol/team.ts";
 import { makePrivateDirectory } from "../system/files.ts";
-import { tryLock } from "../system/lock.ts";
 import { clip } from "../system/text.ts";
 import { copyEntry } from "../workspace/tree-copy.ts";
 import { requireGit, Worktree, type Merge } from "../workspace/worktree.ts";
@@ -17,10 +14,7 @@ import { runCheck, testsAmong } from "./check.ts";
 import type { Crew } from "./crew.ts";
 import { conclude, recordAnswer, secondsSince, type Member } from "./member.ts";
 import { bringIn } from "./own-calls.ts";
-
-const FOLDER_PREFIX = "agent-attempts-";
-/** Its input ends if we are killed. The attempts' commands get a moment to be ended first. */
-const CLEANER = 'read -r line; sleep 2; rm -rf -- "$1"';
+import { inScratchFolder } from "./scratch.ts";
 
 interface Attempt {
   tree: Worktree;
@@ -28,43 +22,6 @@ interface Attempt {
   report: AttemptReport;
   /** Only one that passed has it. */
   merge?: Merge;
-}
-
-const removeFolder = (path: string): void => rmSync(path, { recursive: true, force: true, maxRetries: 3 });
-
-/** Removes the folders of runs that were killed with their cleaner: a living one holds its lock. */
-function sweep(parent: string): void {
-  for (const name of readdirSync(parent).filter((one) => one.startsWith(FOLDER_PREFIX))) {
-    try {
-      const lock = openSync(join(parent, name, "lock"), "r");
-      const abandoned = tryLock(lock);
-      closeSync(lock);
-      if (abandoned) removeFolder(join(parent, name));
-    } catch {
-      // It is another user's.
-    }
-  }
-}
-
-async function inScratchFolder<Result>(member: Member, work: (folder: string) => Promise<Result>): Promise<Result> {
-  const parent = realpathSync(member.settings.env.TMPDIR || tmpdir());
-  sweep(parent);
-  const folder = mkdtempSync(join(parent, FOLDER_PREFIX));
-  const lock = openSync(join(folder, "lock"), "w");
-  tryLock(lock);
-  const cleaner = Bun.spawn(["/bin/sh", "-c", CLEANER, "sh", folder], {
-    cwd: "/",
-    env: { PATH: "/usr/bin:/bin" },
-    stdio: ["pipe", "ignore", "ignore"],
-    detached: true,
-  });
-  try {
-    return await work(folder);
-  } finally {
-    removeFolder(folder);
-    closeSync(lock);
-    cleaner.kill();
-  }
 }
 
 class Contest {
@@ -188,7 +145,7 @@ export async function runAttempts(crew: Crew, turn: Turn, prompt: UserMessage): 
   const contest = new Contest(crew, turn, command, prompt);
   await record(root, prompt);
 
-  const { text } = await inScratchFolder(root, async (folder) => {
+  const { text } = await inScratchFolder(root.settings.env, async (folder) => {
     const trees = Array.from(
       { length: attempts },
       (_, index) => new Worktree(root.settings, join(folder, `${index + 1}`)),
