@@ -111,8 +111,8 @@ export class Imports {
     const terms = [...parts].map((part) => termOf(ROLE.imports, part.split(".")[0]!));
     // `from . import x` and `import "./"` do not name the module, so its neighbours are read too.
     const folders = new Set(targets.filter((path) => FOLDER_MODULE.test(path)).map(folderOf));
-    const candidates = this.#view
-      .sources(
+    const candidates = this.#view.unchecked
+      .filter(
         ({ path, filter }) =>
           !wanted.has(path) && (mayHoldAny(filter, terms) || (folders.size > 0 && folders.has(folderOf(path)))),
       )

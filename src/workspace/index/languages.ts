@@ -178,7 +178,7 @@ const c: Language = {
     },
     { kind: "type", pattern: /\btypedef\b[^(]*\([\w ]*?\*? ?(\w+)\)/ },
     { kind: "variable", within: ["top"], pattern: /^(?!extern )[^(=]*\(\* ?(\w+)[[)]/ },
-    { kind: "type", pattern: /\btypedef\b.*?\b(\w+)(?: ?\[\]| ?\(\))*(?:, ?\*? ?\w+)*$/ },
+    { kind: "type", pattern: /\btypedef\b.*?\b(\w+(?:, ?\*? ?\w+)*)(?: ?\[\]| ?\(\))*$/ },
     { kind: "type", pattern: /\busing (\w+) ?=/ },
     {
       kind: "function",

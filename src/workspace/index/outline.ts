@@ -91,7 +91,7 @@ class Scanner {
   /** Records what a rule has named, and returns the name under which its members go. */
   #define(statement: Statement, rule: Rule, names: string, place: Place): string {
     let name = "";
-    for (const qualified of names.split(/, ?(?=\w)/)) {
+    for (const qualified of names.split(/, ?\*? ?(?=\w)/)) {
       const parts = qualified.split("::");
       name = parts.pop()!;
       if (!rule.kind || !name || name === "_") continue;

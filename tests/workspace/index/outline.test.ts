@@ -115,6 +115,7 @@ int first(void) {
    comment */
 #pragma ${"long ".repeat(200)}
 typedef struct { int a; } point_t; @@ type point_t
+typedef struct { int a; } BOX, *PBOX; @@ type BOX, type PBOX
 typedef int (*callback)(int); @@ type callback
 static const char *names[] = { "int quoted() {" }; @@ variable names
 int declared(void); @@ declaration declared
