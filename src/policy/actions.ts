@@ -21,12 +21,14 @@ export interface Run {
   loss?: Loss;
 }
 
+export type FileTest = (path: string) => boolean;
+
 export type Action =
   | Run
-  /** `tree` reads all that is below the path, without leaving anything out. `onTheWay` is a file in such a tree. */
-  | { kind: "read"; path: string; tree?: boolean; onTheWay?: boolean }
-  /** An `implied` write belongs to a command that is judged too. */
-  | { kind: "write"; path: string; implied?: boolean }
+  /** With `tree` it reads all that is below the path, and may print the files that pass. `onTheWay` is a file in such a tree. */
+  | { kind: "read"; path: string; tree?: FileTest; onTheWay?: boolean }
+  /** An `implied` write belongs to a command that is judged too. A `bare` one redirects a command that would not ask. */
+  | { kind: "write"; path: string; implied?: boolean; bare?: boolean }
   | { kind: "network"; url: string }
   /** The call itself, for a tool that is neither a command nor about files or addresses. */
   | { kind: "call"; subject: string; external: boolean }

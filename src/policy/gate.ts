@@ -1,17 +1,17 @@
 /** Decides whether a call runs. Each of its actions is judged by the rules, then the mode; the strictest verdict wins. */
-import { readdirSync } from "node:fs";
+import { readdirSync, type Dirent } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { SandboxMode } from "../config/sections/policy.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Effects, Mode } from "../protocol/agents.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Environment } from "../system/paths.ts";
-import { changesNothing, type Action } from "./actions.ts";
+import { changesNothing, type Action, type FileTest } from "./actions.ts";
 import { childEnvironment } from "./environment.ts";
 import type { Grants } from "./grants.ts";
 import { describeLoss } from "./loss.ts";
 import { isExact, ruleMatches, type Subject } from "./matching.ts";
-import { entryAt, holds, Places, realPath } from "./places.ts";
+import { entryAt, holds, isCredentialName, Places, realPath } from "./places.ts";
 import { allowRule, configuredRules, ruleText, toolMatches, type Rule } from "./rules.ts";
 import { byMode, describe, grantFor, type Ruling } from "./ruling.ts";
 import { NO_SANDBOX, Sandbox } from "./sandbox/sandbox.ts";
@@ -129,22 +129,27 @@ export class Gate {
     return { ...ruling, verdict: "ask", grant: grantFor(subject, this.places, ruling.names !== undefined) };
   }
 
-  /** The files below `directory` that a program would come across, as far as any rule or credential store cares. */
-  #within(directory: string, subject: Subject): Action[] {
-    const stores = this.places.hidden.filter((path) => path !== directory && holds(directory, path) && entryAt(path));
-    const found = stores.map((path): Action => ({ kind: "read", path, onTheWay: true }));
-    if (this.#readRules.length === 0 || !entryAt(directory)?.isDirectory()) return found;
-    const pending = [directory];
-    for (let seen = 0, next = pending.pop(); next !== undefined; next = pending.pop()) {
-      for (const entry of readdirSync(next, { withFileTypes: true })) {
-        const path = join(next, entry.name);
-        const action: Action = { kind: "read", path, onTheWay: true };
-        const rule = this.#ruleFor({ ...subject, action, real: path });
-        if (rule && rule.verdict !== "allow") return [...found, action];
-        if (++seen > MOST_SEARCHED)
-          return [...found, { kind: "opaque", reason: "it reads too many files to check them against the rules" }];
-        if (entry.isDirectory() && entry.name !== ".git" && entry.name !== "node_modules") pending.push(path);
+  /** The files below a directory that a program would come across, as far as they are credentials or under a rule. */
+  #within(subject: Subject, prints: FileTest, mode: Mode): Action[] {
+    const { real: directory } = subject;
+    const onTheWay = (path: string): Action => ({ kind: "read", path, onTheWay: true });
+    const found = this.places.hidden
+      .filter((path) => path !== directory && holds(directory, path) && entryAt(path))
+      .map(onTheWay);
+    const ruled = this.#readRules.length > 0;
+    if (!ruled && mode === "free") return found;
+    let seen = 0;
+    for (const entry of entriesBelow(directory)) {
+      if (++seen > MOST_SEARCHED) {
+        if (ruled) found.push({ kind: "opaque", reason: "it reads too many files to check them against the rules" });
+        break;
       }
+      const credential = !entry.isDirectory() && isCredentialName(entry.name);
+      if (!credential && !ruled) continue;
+      const path = join(entry.parentPath, entry.name);
+      const rule = this.#ruleFor({ ...subject, action: onTheWay(path), real: path });
+      if (rule && rule.verdict !== "allow") return [...found, onTheWay(path)];
+      if (credential && entryAt(realPath(path))?.isFile() && prints(path)) found.push(onTheWay(path));
     }
     return found;
   }
@@ -175,7 +180,7 @@ export class Gate {
     const actions = await this.#actions(call, mode);
     const subjects = actions.map(subjectOf).flatMap((subject) => {
       const tree = subject.action.kind === "read" && subject.action.tree;
-      return tree ? [subject, ...this.#within(subject.real, subject).map(subjectOf)] : [subject];
+      return tree ? [subject, ...this.#within(subject, tree, mode).map(subjectOf)] : [subject];
     });
     const auto = mode === "auto" && command !== undefined && this.sandbox.backend !== undefined;
     const contained = auto && !LEAVES.test(command) && !subjects.some((subject) => this.#leavesSandbox(subject));
@@ -211,6 +216,24 @@ export class Gate {
     const directory = dirname(path);
     if (this.#listed?.directory !== directory) this.#listed = { directory, real: realPath(directory) };
     return join(this.#listed.real, basename(path));
+  }
+}
+
+/** The shallowest come first. */
+function* entriesBelow(root: string): Generator<Dirent> {
+  const directories = [root];
+  for (const directory of directories) {
+    let entries: Dirent[];
+    try {
+      entries = readdirSync(directory, { withFileTypes: true });
+    } catch {
+      continue;
+    }
+    for (const entry of entries) {
+      yield entry;
+      const { name } = entry;
+      if (entry.isDirectory() && name !== ".git" && name !== "node_modules") directories.push(join(directory, name));
+    }
   }
 }
 

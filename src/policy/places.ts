@@ -58,6 +58,10 @@ export function expandHome(path: string, home: string): string {
   return path === "~" || path.startsWith("~/") ? home + path.slice(1) : path;
 }
 
+export function isCredentialName(name: string): boolean {
+  return CREDENTIAL_FILE.test(name) && !TEMPLATE.test(name);
+}
+
 /** The places that matter to one project. Every path here, given or returned, has its links resolved. */
 export class Places {
   readonly cwd: string;
@@ -95,7 +99,7 @@ export class Places {
   /** The part of a path that makes it a credential, if it is one. */
   credential(path: string): string | undefined {
     const name = basename(path);
-    if (CREDENTIAL_FILE.test(name) && !TEMPLATE.test(name) && !entryAt(path)?.isDirectory()) return name.slice(0, 4);
+    if (isCredentialName(name) && !entryAt(path)?.isDirectory()) return name.slice(0, 4);
     return this.store(path) ?? PROCESS_INSIDES.exec(path)?.[1];
   }
 

@@ -77,6 +77,8 @@ export function byMode(subject: Subject, { mode, places, contained, mayWrite, lo
     if (!holds(places.project, real)) {
       return mayWrite() ? rule("allow", "the sandbox lets it") : rule("ask", "it is outside the project");
     }
+    if (action.bare && !contained && !places.isPlan(real))
+      return rule("ask", "a redirection lacks the checks of the write and edit tools");
     return mode === "guarded" && !action.implied
       ? rule("ask", "guarded mode asks before changes")
       : rule("allow", "it is in the project");

@@ -6,7 +6,7 @@ import type { Function as FunctionNode, ParameterExpansionPart, ParsedScript } f
 import type { Environment } from "../../system/paths.ts";
 import { shellArgv } from "../../system/process.ts";
 import { clip } from "../../system/text.ts";
-import type { Action } from "../actions.ts";
+import { changesNothing, type Action } from "../actions.ts";
 import { isInert, setVariable } from "./builtins.ts";
 import { BASH_ONLY, judgeCommand } from "./command.ts";
 import { Line, type Arg, type Input } from "./line.ts";
@@ -76,7 +76,7 @@ class Walker {
       case "ParameterExpansion":
         return this.#parameter(node);
       case "Redirected":
-        return line.withInput(this.#redirect(node.redirects), () => line.maybe(() => this.#visit(node.command)));
+        return this.#redirected(node.redirects, () => line.maybe(() => this.#visit(node.command)));
       case "Statement":
         return node.background ? void line.apart(() => this.#children(node)) : this.#children(node);
       case "CommandExpansion":
@@ -160,6 +160,16 @@ class Walker {
     return node.value.type === "Word" && !node.append && !node.index ? wordValue(this.#line, node.value) : undefined;
   }
 
+  #redirected(redirects: readonly Redirection[], work: () => void): void {
+    const { actions } = this.#line;
+    const before = actions.length;
+    const input = this.#redirect(redirects);
+    const opened = actions.slice(before);
+    this.#line.withInput(input, work);
+    if (!actions.slice(before + opened.length).every(changesNothing)) return;
+    for (const action of opened) if (action.kind === "write") action.bare = true;
+  }
+
   #redirect(redirects: readonly Redirection[]): Input {
     const line = this.#line;
     let { input } = line;
@@ -198,13 +208,16 @@ class Walker {
   }
 
   #command(node: Command): void {
-    const line = this.#line;
     const args = [...(node.name ? [node.name] : []), ...node.args].flatMap((word): Arg[] => {
       if (word.type === "Word") return this.#expand(word);
       const value = this.#assigned(word);
       return [{ text: word.text, value: `${word.name}=${value ?? ""}`, known: value !== undefined }];
     });
-    const input = this.#redirect(node.redirects);
+    this.#redirected(node.redirects, () => this.#run(node, args));
+  }
+
+  #run(node: Command, args: Arg[]): void {
+    const line = this.#line;
     const prefix: string[] = [];
     for (const assignment of node.prefix.filter((item) => item.type === "Assignment")) {
       const { name, text } = assignment;
@@ -214,9 +227,7 @@ class Walker {
       else line.scope.variables.set(name, undefined);
     }
     const { fetches } = line;
-    line.withInput(input, () =>
-      judgeCommand(line, args, { script: (source) => this.script(source), outer: [], prefix }),
-    );
+    judgeCommand(line, args, { script: (source) => this.script(source), outer: [], prefix });
     for (const redirect of line.fetches > fetches ? node.redirects : []) {
       if (redirect.type === "Redirect" && redirect.target) line.downloads.add(basename(redirect.target.value));
     }

@@ -6,6 +6,7 @@ import { git, splitGit } from "./git.ts";
 import { literal, type Arg, type Line } from "./line.ts";
 import { has, hasOnly, parseOptions, valuesOf } from "./options.ts";
 import { each, READERS, readsAll, type Program } from "./readers.ts";
+import { findVisits } from "./search.ts";
 import { deletion, formatsDisks, guardVitals, WRITERS } from "./writers.ts";
 
 type Outcome = ReturnType<Program>;
@@ -175,8 +176,8 @@ function findFiles(line: Line, args: Arg[], route: Route): Outcome {
   const end = rest.findIndex(({ value }) => /^[-(!]/.test(value));
   const named = end < 0 ? rest : rest.slice(0, end);
   const roots = named.length > 0 ? named : [literal(".")];
-  const under = roots.flatMap((root) => line.paths(root));
-  const found: Arg = { text: "{}", value: "{}", known: false, under: under.length > 0 ? under : undefined };
+  const under = { roots: roots.flatMap((root) => line.paths(root)), admits: findVisits(rest) };
+  const found: Arg = { text: "{}", value: "{}", known: false, under: under.roots.length > 0 ? under : undefined };
   const filtered = rest.some(({ value }) => /^-i?(?:name|path|regex|mtime|mmin|newer|empty|size)$/.test(value));
   let outcome: Outcome = rest.every((arg) => arg.known && arg.value !== "-files0-from") ? "none" : "unknown";
   for (let at = 0; at < rest.length; at++) {
@@ -184,7 +185,7 @@ function findFiles(line: Line, args: Arg[], route: Route): Outcome {
     if (/^-i?name$/.test(value) && rest[at + 1]?.value.startsWith(".") && found.under) {
       // So that looking for a file by name does not get round the rules for reading it.
       const file = rest[at + 1]!.value.replaceAll("*", "");
-      found.under = found.under.flatMap((root) => [root, `${root}/${file}`]);
+      under.roots = under.roots.flatMap((root) => [root, `${root}/${file}`]);
     } else if (value === "-delete") {
       if (!filtered) guardVitals(line, roots, "delete");
       line.write(found, true);

@@ -124,11 +124,15 @@ function subcommand(line: Line, globals: Parsed): ReturnType<Program> {
   const name = command.value;
   const parsed = parseOptions(args, { valued: "--output -S -G -e --grep" });
   for (const target of valuesOf(parsed, "--output")) line.write(target, true);
-  if (name === "ls-files" || name === "diff" || name === "grep") line.listed = line.scope.cwds;
+  // What is committed is not kept secret.
+  const untracked = (): boolean =>
+    has(parsed, "--no-index --untracked") || (name === "ls-files" && has(parsed, "-o --others"));
+  if (name === "ls-files" || name === "diff" || name === "grep")
+    line.listed = { roots: line.scope.cwds, admits: untracked };
   if (SHOWS_CONTENT.has(name)) {
     const operands = parsed.operands.slice(name === "grep" && !has(parsed, "-e") ? 1 : 0);
     const files = [...operands, ...valuesOf(parsed, "--contents -f")];
-    const tree = name === "grep" || has(parsed, "--no-index");
+    const tree = name === "grep" || has(parsed, "--no-index") ? untracked : undefined;
     for (const file of name === "grep" && files.length === 0 ? [literal(".")] : files) {
       line.read({ ...file, value: file.value.replace(/^[^:]*:/, "") }, tree);
     }

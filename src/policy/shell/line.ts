@@ -1,8 +1,14 @@
 /** What is known while one command line is read. */
 import { isAbsolute, sep } from "node:path";
 import type { Environment } from "../../system/paths.ts";
-import { changesNothing, type Action } from "../actions.ts";
+import { changesNothing, type Action, type FileTest } from "../actions.ts";
 import { entryAt } from "../places.ts";
+
+/** Files that a command names: those below `roots` that it `admits`. */
+export interface Listing {
+  roots: string[];
+  admits?: FileTest;
+}
 
 /** One argument, after the shell's expansions. */
 export interface Arg {
@@ -13,8 +19,8 @@ export interface Arg {
   known: boolean;
   /** The pattern that it came from. */
   glob?: string;
-  /** For an unknown one: it names a file below these directories. */
-  under?: string[];
+  /** For an unknown one: it names one of these files. */
+  under?: Listing;
   /** For an unknown one: it may hold what was downloaded. */
   fetched?: boolean;
 }
@@ -22,7 +28,7 @@ export interface Arg {
 /** What is known of a command's standard input. */
 export interface Input {
   text?: string;
-  under?: string[];
+  under?: Listing;
   fetched?: boolean;
 }
 
@@ -54,7 +60,7 @@ export class Line {
   /** The names of files that it downloads. */
   readonly downloads = new Set<string>();
   /** Where the last command to list files looked. */
-  listed: string[] | undefined;
+  listed: Listing | undefined;
   fetches = 0;
   input: Input = {};
   scope: Scope;
@@ -107,19 +113,21 @@ export class Line {
     return isAbsolute(value) ? [value] : this.scope.cwds.map((cwd) => `${cwd}${sep}${value}`);
   }
 
-  /** Notes that a file is read, if there is one. False if it is not known which. */
-  read(arg: Arg, tree = false): boolean {
+  /** Notes that a file is read, if there is one; with `prints`, all below it too. False if it is not known which. */
+  read(arg: Arg, prints?: FileTest): boolean {
     if (arg.known && (arg.value === "" || arg.value.length > LONGEST_PATH)) return true;
-    const paths = arg.under ?? this.paths(arg);
+    const paths = arg.under?.roots ?? this.paths(arg);
+    const listed: FileTest = (path) => (arg.under?.admits?.(path) ?? true) && (prints?.(path) ?? true);
+    const tree = arg.known ? prints : listed;
     for (const path of paths) {
-      if (path.startsWith("/proc/") || entryAt(path)) this.add({ kind: "read", path, tree: tree || !arg.known });
+      if (path.startsWith("/proc/") || entryAt(path)) this.add({ kind: "read", path, tree });
     }
     return paths.length > 0;
   }
 
   write(arg: Arg, implied = false): void {
     if (arg.known && HARMLESS_DEVICE.test(arg.value)) return;
-    const paths = arg.under ?? this.paths(arg);
+    const paths = arg.under?.roots ?? this.paths(arg);
     for (const path of paths) this.add({ kind: "write", path, implied });
     if (paths.length === 0) this.opaque(`it writes to ${arg.text}, a place that is only known when it runs`);
   }

@@ -1,7 +1,8 @@
 /** Programs that only read, and the options by which each would do more. */
-import type { Run } from "../actions.ts";
+import type { FileTest, Run } from "../actions.ts";
 import { literal, type Arg, type Line } from "./line.ts";
 import { has, hasOnly, mayHave, parseOptions, valuesOf, type Parsed } from "./options.ts";
+import { grepVisits, isVisible, mayMatch, ripgrepVisits } from "./search.ts";
 
 /** Notes the files that a program touches, and says what it does. */
 export type Program = (line: Line, args: Arg[]) => Run["effect"] | Pick<Run, "effect" | "loss">;
@@ -14,9 +15,9 @@ export function each<Value>(names: string, value: Value): [string, Value][] {
 }
 
 /** Takes every operand and option value for a file. False if one of them is not known. */
-export function readsAll(line: Line, { operands, options }: Parsed, tree = false): boolean {
+export function readsAll(line: Line, { operands, options }: Parsed, prints?: FileTest): boolean {
   const candidates = [...operands, ...options.flatMap(({ value }) => value ?? [])];
-  return candidates.map((arg) => line.read(arg, tree)).every(Boolean);
+  return candidates.map((arg) => line.read(arg, prints)).every(Boolean);
 }
 
 function showsFiles(unsafe = "", valued = ""): Program {
@@ -49,14 +50,34 @@ function filter(valued: string): Program {
 const SEARCH_VALUED =
   "-e -f -m -A -B -C --regexp --file --max-count --context --after-context --before-context --include --exclude --exclude-dir";
 
-function search(recursive: string | true, valued: string, unsafe?: string): Program {
+function search(
+  recursive: string | true,
+  visits: (parsed: Parsed) => FileTest,
+  valued: string,
+  unsafe?: string,
+): Program {
   return (line, args) => {
     const parsed = parseOptions(args, { valued });
-    const operands = parsed.operands.slice(has(parsed, "-e -f --regexp --file --files") ? 0 : 1);
+    const operands = [...parsed.operands];
+    const patterns = has(parsed, "-e -f --regexp --file --files")
+      ? valuesOf(parsed, "-e --regexp")
+      : operands.splice(0, 1);
     const tree = recursive === true || has(parsed, recursive);
     const roots = tree && operands.length === 0 ? [literal(".")] : operands;
-    if (has(parsed, "-l -L --files --files-with-matches")) line.listed = roots.flatMap((root) => line.paths(root));
-    const known = readsAll(line, { operands: [...roots, ...valuesOf(parsed, "-f --file")], options: [] }, tree);
+    const [visited, matches] = [visits(parsed), mayMatch(parsed, patterns)];
+    const onlyNames = has(parsed, "-l -L --files --files-with-matches");
+    if (onlyNames) line.listed = { roots: roots.flatMap((root) => line.paths(root)), admits: visited };
+    const silent = (onlyNames || has(parsed, "-c -q")) && !has(parsed, "--json --passthru");
+    const known = [
+      // A file that is named is searched even if it is hidden.
+      ...roots.map((root) =>
+        line.read(
+          root,
+          tree || !root.known ? (path) => !silent && (!root.known || visited(path)) && matches(path) : undefined,
+        ),
+      ),
+      ...valuesOf(parsed, "-f --file").map((file) => line.read(file)),
+    ].every(Boolean);
     return noneIf(known && args.every((arg) => arg.known || arg.under) && !(unsafe && mayHave(args, unsafe, valued)));
   };
 }
@@ -129,11 +150,11 @@ const test: Program = (_, args) => {
   return noneIf(plain && !operands.some(({ value }) => value === "-v" || value === "-R"));
 };
 
-const lists: Program = (line, args) => {
-  const { operands } = parseOptions(args);
-  line.listed = (operands.length > 0 ? operands : [literal(".")]).flatMap((arg) => line.paths(arg));
+function lists(line: Line, operands: Arg[], withHidden: boolean): "none" {
+  const roots = (operands.length > 0 ? operands : [literal(".")]).flatMap((arg) => line.paths(arg));
+  line.listed = { roots, admits: withHidden ? undefined : isVisible };
   return "none";
-};
+}
 
 const measures: Program = (line, args) => {
   const parsed = parseOptions(args);
@@ -141,29 +162,67 @@ const measures: Program = (line, args) => {
   return noneIf(!has(parsed, "--files0-from"));
 };
 
+/** The arguments as one text, which no pattern here matches if one of them is unknown or holds a space. */
+const spelt = (args: Arg[]): string =>
+  args.map(({ value, known }) => (known && !value.includes(" ") ? value : "?")).join(" ");
+
 const asksVersion: Program = (_, args) => noneIf(args.length === 1 && args[0]!.value === "--version");
 
 export const READERS: [string, Program][] = [
   ...each<Program>(
     `true false : echo pwd whoami id uname nproc basename dirname realpath readlink seq sleep which type stat du df tr
-     expr printenv ps pgrep uptime free groups tty arch locale getconf yes cal lscpu exit return break continue shift`,
+     expr printenv pgrep uptime free groups tty arch locale getconf yes cal lscpu exit return break continue shift`,
     () => "none",
   ),
   ...each("wc md5sum sha1sum sha256sum sha512sum shasum b2sum cksum", measures),
   ...each("cat head tail nl tac rev paste comm join cmp od hexdump strings column fold fmt expand zcat", showsFiles()),
-  ...each("grep egrep fgrep", search("-r -R -d --recursive --dereference-recursive --directories", SEARCH_VALUED)),
+  ...each(
+    "grep egrep fgrep",
+    search("-r -R -d --recursive --dereference-recursive --directories", grepVisits, SEARCH_VALUED),
+  ),
   ...each("awk gawk mawk", awk),
   ...each("test [", test),
-  ...each("node npm bun deno python python3 ruby perl php java gcc g++ cc clang make cmake curl", asksVersion),
+  ...each("node bun deno python python3 ruby perl php gcc g++ cc clang make cmake curl", asksVersion),
   ...each<Program>("fd fdfind", (line, args) => {
     const roots = parseOptions(args, { valued: "-e -t -d -E" }).operands.slice(1);
-    lists(line, roots);
+    lists(line, roots, mayHave(args, "-H -u --hidden --unrestricted"));
     return noneIf(!mayHave(args, "-x -X --exec --exec-batch", "-e -t -d -E"));
   }),
-  ["ls", lists],
+  ["ls", (line, args) => lists(line, parseOptions(args).operands, mayHave(args, "-a -A -f --all --almost-all"))],
+  // Its `e` prints the environment of each process, ours included.
+  [
+    "ps",
+    (_, args) =>
+      noneIf(
+        args.every(
+          ({ value, known }, at) =>
+            known && (!/^(?:[a-zA-Z]*e|-\w*E)[a-zA-Z]*$/.test(value) || /^-\w*[oCuU]$/.test(args[at - 1]?.value ?? "")),
+        ),
+      ),
+  ],
+  ["java", (_, args) => noneIf(/^--?version$/.test(spelt(args)))],
+  [
+    "npm",
+    (_, args) =>
+      noneIf(/^(?:--version|-v|(?:ls|list)(?: (?:-g|--all|--json|--depth[= ]\d+|[\w@][\w@/.-]*))*)$/.test(spelt(args))),
+  ],
+  [
+    "tar",
+    (line, args) =>
+      noneIf(readsAll(line, parseOptions(args)) && /^-?(?=\w*t)[tvzjJ]+f [\w./][\w./-]*$/.test(spelt(args))),
+  ],
+  ["unzip", (line, args) => noneIf(readsAll(line, parseOptions(args)) && /^-l [\w./][\w./-]*$/.test(spelt(args)))],
+  ["lsof", (_, args) => noneIf(!args.some(({ value, known }) => !known || /^[-+]\w*[Dm]/.test(value)))],
+  ...each<Program>("ss netstat", (_, args) => noneIf(/^(?:-[altunpx46]+ ?)*$/.test(spelt(args)))),
+  ...each<Program>("pip pip3", (_, args) =>
+    noneIf(/^(?:--version|list|freeze|show(?: \w[\w.-]*)+)$/.test(spelt(args))),
+  ),
   ["cut", showsFiles("", "-d -f -c -b")],
-  ["diff", (line, args) => noneIf(readsAll(line, parseOptions(args), true))],
-  ["rg", search(true, `${SEARCH_VALUED} -g -t -T -r -j -M --glob --type --max-depth`, "--pre --hostname-bin")],
+  ["diff", (line, args) => noneIf(readsAll(line, parseOptions(args), () => true))],
+  [
+    "rg",
+    search(true, ripgrepVisits, `${SEARCH_VALUED} -g -t -T -r -j -M --glob --type --max-depth`, "--pre --hostname-bin"),
+  ],
   [
     "sort",
     mayWrite("-o --output", "-T --compress-program --temporary-directory --files0-from", "-o -k -t -S -T --output"),

@@ -33,7 +33,7 @@ export function guardVitals(line: Line, targets: readonly Arg[], verb: string): 
 
 export function deletion(line: Line, targets: readonly Arg[]): Loss {
   const names = targets.map(({ text }) => text.replace(/["']|\/$/g, "")).filter(Boolean);
-  const paths = targets.map((target) => target.under ?? line.paths(target));
+  const paths = targets.map((target) => target.under?.roots ?? line.paths(target));
   const [cwd] = line.scope.cwds;
   if (cwd && paths.every((found) => found.length > 0)) return { of: "files", names, cwd, paths: paths.flat() };
   return { of: "other", names, description: "files that are only known when it runs" };
@@ -69,7 +69,7 @@ function copies(moves: boolean): Program {
     const sources = parsed.operands;
     const target = valuesOf(parsed, "-t --target-directory")[0] ?? sources.pop();
     if (!target) return "changes";
-    readsAll(line, { operands: sources, options: [] }, true);
+    readsAll(line, { operands: sources, options: [] }, () => false);
     const intoDirectory = line.paths(target).some((path) => entryAt(realPath(path))?.isDirectory());
     const inside = sources.map(({ value, known }) => (known ? `${target.value}/${basename(value)}` : target.value));
     for (const value of intoDirectory && sources.length > 0 ? inside : [target.value]) {
