@@ -3,7 +3,7 @@ import type { Profile } from "../models/profile.ts";
 import { isObject } from "../protocol/json.ts";
 import type { MediaPart, Message } from "../protocol/messages.ts";
 import { isReplayed, mediaOf, modalityOf, toExchange } from "./history.ts";
-import { withCallsAsJson, withToolsAsJson, workedExample } from "./json-tools.ts";
+import { requestLast, withCallsAsJson, withToolsAsJson, workedExample } from "./json-tools.ts";
 import { withCallsInText, withToolsInPrompt } from "./prompt-tools.ts";
 import { replySchema } from "./reply-schema.ts";
 import { toJson, type Wire } from "./wire.ts";
@@ -152,13 +152,13 @@ export class Encoder {
   }
 
   #encode(wire: Wire, request: ModelRequest, messages: readonly Message[], newest: boolean): string {
-    const exchange = toExchange(messages, {
+    const style = toolStyle(this.#profile, request);
+    const exchange = toExchange(style === "json" ? requestLast(messages) : messages, {
       model: this.#profile.info.id,
       signed: this.#isSigned(messages[0]),
       callId: this.#profile.options.short_call_ids ? /^[a-z0-9]{9}$/i : wire.callId,
       takes: (part) => this.#takes(part) && wire.media.test(part.mediaType),
     });
-    const style = toolStyle(this.#profile, request);
     const adapted =
       style === "json" ? withCallsAsJson(exchange) : style === "prompt" ? withCallsInText(exchange) : exchange;
     return toJson(wire.items(adapted, this.#profile, newest)).slice(1, -1);

@@ -1,10 +1,10 @@
 /** Tools for a very small model: each reply is one call in JSON, which the server holds to a schema. */
 import type { ModelRequest } from "../models/model.ts";
 import type { JsonObject } from "../protocol/json.ts";
-import type { TextPart, ToolDeclaration } from "../protocol/messages.ts";
+import type { Message, TextPart, ToolDeclaration } from "../protocol/messages.ts";
 import { joinedText, type Exchange } from "./history.ts";
 import { toolResponse } from "./prompt-tools.ts";
-import { ANSWER, shortened } from "./reply-schema.ts";
+import { ANSWER, toolsForSmallModel } from "./reply-schema.ts";
 import { toJson } from "./wire.ts";
 
 const HOW_TO_CALL = 'Each reply is one call: {"name": "TOOL", "arguments": {...}}';
@@ -23,8 +23,16 @@ function signature({ name, description, parameters: { properties = {}, required 
 }
 
 export function withToolsAsJson(request: ModelRequest): ModelRequest {
-  const described = [...request.tools.map(shortened), ANSWER].map(signature).join("\n");
-  return { ...request, tools: [], system: `You have these tools:\n${described}\n${HOW_TO_CALL}\n\n${request.system}` };
+  const described = [...toolsForSmallModel(request), ANSWER].map(signature).join("\n");
+  // Shown the project's path, it copies that wrongly, where a relative path would have done.
+  const system = request.system.replace(/^Project: .*(?= \(.*Date: )/m, "Project: the current folder");
+  return { ...request, tools: [], system: `You have these tools:\n${described}\n${HOW_TO_CALL}\n\n${system}` };
+}
+
+/** Such a model acts on what it read last, so the request goes after the notes that came with it. */
+export function requestLast(exchange: readonly Message[]): Message[] {
+  const rank = (message: Message): number => Number(message.role === "user" && message.source !== "system");
+  return exchange.toSorted((a, b) => rank(a) - rank(b));
 }
 
 export function withCallsAsJson({ reply, results, input }: Exchange): Exchange {

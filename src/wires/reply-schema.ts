@@ -4,6 +4,8 @@ import type { JsonSchema } from "../protocol/json.ts";
 import { callsOf, type Message, type ToolCall, type ToolDeclaration } from "../protocol/messages.ts";
 
 const TEXT = { type: "string" };
+/** Such a model gets lost in these. */
+const INDIRECT = ["delegate", "find_tool", "use_tool"];
 const CHANGES = ["edit", "write"];
 /** The server weighs every choice at every token. */
 const MOST_PASSAGES = 600;
@@ -23,7 +25,7 @@ export const ANSWER: ToolDeclaration = {
 };
 
 /** Its first sentence, and only the schema keywords that every server can turn into a grammar. */
-export function shortened({ name, description, parameters }: ToolDeclaration): ToolDeclaration {
+function shortened({ name, description, parameters }: ToolDeclaration): ToolDeclaration {
   const fields = Object.entries(parameters.properties ?? {});
   const properties = Object.fromEntries(fields.map(([key, field]) => [key, { type: field.type, enum: field.enum }]));
   return {
@@ -34,6 +36,10 @@ export function shortened({ name, description, parameters }: ToolDeclaration): T
         ? objectOf({ path: TEXT, old_string: TEXT, new_string: TEXT })
         : { type: "object", properties, required: parameters.required },
   };
+}
+
+export function toolsForSmallModel({ tools }: ModelRequest): ToolDeclaration[] {
+  return tools.filter(({ name }) => !INDIRECT.includes(name)).map(shortened);
 }
 
 interface Step {
@@ -92,13 +98,14 @@ function endsSentBack(messages: readonly Message[]): boolean {
 /** True when the model has just read a file because its change to it was refused, or failed a check. */
 function owesChange(messages: readonly Message[], steps: Step[]): boolean {
   const [before, last] = [steps.at(-2), steps.at(-1)];
-  if (!before || last?.call.name !== "read" || !CHANGES.includes(before.call.name)) return false;
+  if (!before || !last?.ok || last.call.name !== "read" || !CHANGES.includes(before.call.name)) return false;
   return before.call.arguments.path === last.call.arguments.path && (!before.ok || endsSentBack(messages.slice(0, -2)));
 }
 
 /** Left free, such a model repeats itself, and says that it is done when it has been told that it is not. */
-function usableTools({ tools, messages }: ModelRequest, steps: Step[]): ToolDeclaration[] {
-  const all = tools.map(shortened);
+function usableTools(request: ModelRequest, steps: Step[]): ToolDeclaration[] {
+  const { messages } = request;
+  const all = toolsForSmallModel(request);
   const read = all.find(({ name }) => name === "read");
   if (read && endsSentBack(messages)) return [read];
   if (messages.at(-1)?.role !== "tool") return [...all, ANSWER];

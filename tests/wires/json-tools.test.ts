@@ -38,6 +38,13 @@ test("an edit may only quote a file that is in view, and the prompt only grows",
   expect(bodies[0].tools).toBeUndefined();
 });
 
+test("the prompt has no absolute path or indirect tool, and ends with the request", async () => {
+  const { bodies, events, choices } = await allowed([DONE], ["--mode", "auto"]);
+  expect(JSON.stringify(bodies[0])).not.toContain(events[0].cwd);
+  expect(Object.keys(choices[0]).sort()).toEqual(["answer", "bash", "glob", "grep", "read", "write"]);
+  expect(bodies[0].messages.at(-1).content).toMatch(/auto[^]*\n\nGo\.$/);
+});
+
 test("a long file may be quoted freely", async () => {
   const { choices } = await allowed([READ, DONE], [], "x = 1\n".repeat(400));
   expect(choices[1].edit.old_string).toEqual({ type: "string" });

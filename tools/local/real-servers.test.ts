@@ -1,10 +1,23 @@
 /** The compiled binary against real llama-server and real Ollama. See README.md. */
 import { describe, expect, test } from "bun:test";
 import { Box } from "../../tests/support/box.ts";
-import { LLAMA_FOLDER, modelFile, startLlama, startOllama, startProxy, THREADS, type RealServer } from "./servers.ts";
+import {
+  LLAMA_FOLDER,
+  modelFile,
+  startLlama,
+  startOllama,
+  startProxy,
+  LLAMA_SETTINGS,
+  type RealServer,
+} from "./servers.ts";
 
 const WINDOW = 4096;
-const NOTHING_CHOSEN = { AGENT_MODEL: undefined, ANTHROPIC_API_KEY: undefined, OPENAI_COMPATIBLE_BASE_URL: undefined };
+const NOTHING_CHOSEN = {
+  AGENT_MODEL: undefined,
+  ANTHROPIC_API_KEY: undefined,
+  ANTHROPIC_BASE_URL: undefined,
+  OPENAI_COMPATIBLE_BASE_URL: undefined,
+};
 
 const read = (path: string): object => ({ name: "read", arguments: { path } });
 const ANSWER = { name: "answer", arguments: { text: "Done." } };
@@ -32,7 +45,7 @@ function dictate(box: Box, vendor: string, server: RealServer, replies: object[]
 
 test("a model file is loaded, calls a tool, and is stopped", async () => {
   await using box = new Box({ "notes.txt": "The door code is 4711.\n" });
-  const env = { PATH: `${LLAMA_FOLDER}:${box.env.PATH}`, LLAMA_ARG_THREADS: THREADS, LLAMA_ARG_CTX_SIZE: "4096" };
+  const env = { PATH: `${LLAMA_FOLDER}:${box.env.PATH}`, ...LLAMA_SETTINGS, LLAMA_ARG_CTX_SIZE: "4096" };
   const { tools } = await box.run(["--model", modelFile("360M"), "--max-steps", "1", "Read notes.txt."], { env });
   expect(tools).toMatchObject([{ name: "read", ok: true, output: expect.stringContaining("4711") }]);
   expect(
@@ -47,7 +60,10 @@ describe.each([
   test("is discovered with its true window, and its model calls a tool unaided", async () => {
     await using _server = await start("360M", WINDOW);
     await using box = new Box({ "notes.txt": "The door code is 4711.\n" });
-    const { events, of, tools } = await box.run(["--max-steps", "1", "Read notes.txt."], { env: NOTHING_CHOSEN });
+    const { events, of, tools, result } = await box.run(["--max-steps", "1", "Read notes.txt."], {
+      env: NOTHING_CHOSEN,
+    });
+    expect(result.error.code, result.error.message).toBe("max_steps");
     expect(events[0].model).toStartWith(`${vendor}/smol`);
     expect(of("usage")[0].window).toBe(WINDOW);
     expect(tools).toMatchObject([{ name: "read", ok: true, output: expect.stringContaining("4711") }]);

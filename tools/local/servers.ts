@@ -10,7 +10,15 @@ if (!existsSync(join(DIRECTORY, "llama")))
 export const LLAMA_FOLDER = join(DIRECTORY, "llama/bin");
 export const modelFile = (size: string): string => join(DIRECTORY, `smollm2-${size}.gguf`);
 /** More threads than free cores make a server many times slower. */
-export const THREADS = process.env.LOCAL_THREADS ?? "1";
+const THREADS = process.env.LOCAL_THREADS ?? "1";
+/** conda-forge's build has no instructions for 16-bit floats, so its usual cache and attention crawl. */
+export const LLAMA_SETTINGS = {
+  LLAMA_ARG_THREADS: THREADS,
+  MKL_NUM_THREADS: THREADS,
+  LLAMA_ARG_FLASH_ATTN: "off",
+  LLAMA_ARG_CACHE_TYPE_K: "f32",
+  LLAMA_ARG_CACHE_TYPE_V: "f32",
+};
 
 export interface RealServer extends AsyncDisposable {
   url: string;
@@ -40,14 +48,17 @@ async function start(argv: string[], url: string, probe: string, extra: object =
 
 export function startLlama(size: string, window: number): Promise<RealServer> {
   const model = ["--model", modelFile(size), "--alias", "smol", "--ctx-size", String(window)];
-  const argv = [join(LLAMA_FOLDER, "llama-server"), ...model, "--threads", THREADS, "--jinja", "--metrics"];
-  return start(argv, "http://127.0.0.1:8080", "/health");
+  const argv = [join(LLAMA_FOLDER, "llama-server"), ...model, "--jinja", "--metrics"];
+  return start(argv, "http://127.0.0.1:8080", "/health", LLAMA_SETTINGS);
 }
 
 export async function startOllama(size: string, window: number): Promise<RealServer> {
   const program = join(DIRECTORY, "ollama/bin/ollama");
   // Only its debug log says how much of a prompt was cached.
-  const server = await start([program, "serve"], "http://127.0.0.1:11434", "/api/version", { OLLAMA_DEBUG: "1" });
+  const server = await start([program, "serve"], "http://127.0.0.1:11434", "/api/version", {
+    OLLAMA_DEBUG: "1",
+    OLLAMA_FLASH_ATTENTION: "0",
+  });
   const home = mkdtempSync(join(tmpdir(), "local-"));
   const parameters = `PARAMETER num_ctx ${window}\nPARAMETER num_thread ${THREADS}`;
   writeFileSync(join(home, "Modelfile"), `FROM ${modelFile(size)}\n${parameters}\n`);
