@@ -4,7 +4,7 @@ import { localServers, type LocalServer } from "../serve/local-servers.ts";
 import { restartTuned } from "../serve/tuning.ts";
 import { print, printJson, table, warn } from "../system/output.ts";
 import { flagValue, type Invocation } from "./command.ts";
-import { overridesOf, sessionReference } from "./settings.ts";
+import { overridesOf, sessionReference, settingsRequest } from "./settings.ts";
 import { Shutdown } from "./shutdown.ts";
 
 const STOP_POLL_MS = 50;
@@ -17,7 +17,7 @@ export function requestOf(invocation: Invocation): SettingsRequest {
 
 export async function serve(invocation: Invocation): Promise<number | void> {
   const { env, flags } = invocation;
-  const request = requestOf(invocation);
+  const request = settingsRequest(invocation);
   const stdio = flags.has("stdio");
   const misplaced = (stdio ? ["port", "host"] : ["hosted", "continue", "session"]).find((name) => flags.has(name));
   if (misplaced) throw new AgentError("usage", `--${misplaced} ${stdio ? "does not go with" : "needs"} --stdio.`);

@@ -4,6 +4,9 @@ import type { Usage } from "../protocol/messages.ts";
 import { parseJson } from "../system/conform.ts";
 import { isBlank } from "./history.ts";
 
+const FLATTEN_EVERY = 256;
+const LONGEST_FLATTENED = 65_536;
+
 export type Prose = TextPart | ThinkingPart;
 
 export interface DraftCall {
@@ -61,7 +64,11 @@ export class Draft {
 
   write(part: Prose, delta: string | null | undefined): void {
     if (!delta) return;
+    const before = part.text.length;
     part.text += delta;
+    // A joined string is a chain of pieces, far larger than its text, until reading it makes one copy of the whole.
+    const passedMark = Math.floor(before / FLATTEN_EVERY) < Math.floor(part.text.length / FLATTEN_EVERY);
+    if (passedMark && before < LONGEST_FLATTENED) part.text.isWellFormed();
     const last = this.#deltas.at(-1);
     if (last?.type === part.type) last.delta += delta;
     else this.#deltas.push({ type: part.type, delta });
