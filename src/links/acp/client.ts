@@ -7,12 +7,11 @@ import { abortable, within } from "../../system/time.ts";
 import { VERSION } from "../../system/version.ts";
 import { Deadline } from "../deadline.ts";
 import type { Observer, OutsideAgent, Wishes } from "../outside/agent.ts";
-import { startProgram } from "../outside/program.ts";
+import { CANCEL_GRACE_MS, startProgram } from "../outside/program.ts";
 import type { RpcProcess } from "../rpc-process.ts";
 import { outputOf, outsideCall } from "./calls.ts";
 import { KNOWN_AGENTS, type AcpProgram } from "./known.ts";
 
-const CANCEL_GRACE_MS = 1000;
 const STOP_REASONS: Record<string, StopReason> = { refusal: "refusal", max_tokens: "length", cancelled: "interrupted" };
 
 /** Not yet stable in the protocol, but sent by the agents that count tokens. */

@@ -3,11 +3,11 @@ import { resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { StopReason, UserMessage } from "../../protocol/messages.ts";
-import { abortable } from "../../system/time.ts";
+import { abortable, within } from "../../system/time.ts";
 import { VERSION } from "../../system/version.ts";
 import { Deadline } from "../deadline.ts";
 import type { Observer, OutsideAgent, OutsideCall, Wishes } from "../outside/agent.ts";
-import { CODEX, startProgram } from "../outside/program.ts";
+import { CANCEL_GRACE_MS, CODEX, startProgram } from "../outside/program.ts";
 import type { RpcProcess } from "../rpc-process.ts";
 
 interface Item {
@@ -125,13 +125,20 @@ export class CodexAgent implements OutsideAgent {
     );
     const finished = Promise.withResolvers<Notice["turn"]>();
     this.#turn = { observer, finish: finished.resolve };
+    const threadId = this.#threadId;
+    let turnId: string | undefined;
     try {
-      await peer.request("turn/start", { threadId: this.#threadId, input, effort: this.#wishes.effort }, signal);
+      const wanted = { threadId, input, effort: this.#wishes.effort };
+      turnId = (await peer.request<{ turn: { id: string } }>("turn/start", wanted, signal)).turn.id;
       const turn = await abortable(Promise.race([finished.promise, peer.ended]), signal);
       if (turn instanceof Error) throw turn;
       if (turn.status !== "completed") throw new Error(turn.error?.message ?? `The turn ended as ${turn.status}.`);
       return "end";
     } finally {
+      if (signal.aborted && turnId) {
+        peer.request("turn/interrupt", { threadId, turnId }).catch(() => {});
+        await within(CANCEL_GRACE_MS, finished.promise);
+      }
       this.#turn = undefined;
     }
   }

@@ -10,6 +10,8 @@ import { nameMatches } from "../../tools/toolbox.ts";
 import { startRpcProcess, type RpcProcess } from "../rpc-process.ts";
 import { expandValues } from "../variables.ts";
 
+/** How long an interrupted agent has to tidy up before its program is ended. */
+export const CANCEL_GRACE_MS = 1000;
 const AUTH_REQUIRED = -32000;
 const COMMON_VARIABLES = [
   "PATH HOME USER LOGNAME SHELL TERM TZ LANG LC_* XDG_* TMPDIR TEMP TMP SystemRoot USERPROFILE APPDATA",

@@ -14,6 +14,9 @@ export function useRealAgents(box: Box) {
     `model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
+# Its sandbox puts mount points, such as .git, in every folder that it may write.
+[sandbox_workspace_write]
+exclude_slash_tmp = true
 [analytics]
 enabled = false
 [features]
