@@ -23,4 +23,9 @@ and the exit code is then 1. This cannot be undone.`,
     args: "bash|zsh|fish",
     load: async () => (await import("../completions.ts")).printCompletions,
   },
+  {
+    name: "man",
+    summary: "Print the manual page, for 'man -l -'",
+    load: async () => (await import("../man.ts")).printManual,
+  },
 ];
