@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the last commit as users do, from a tarball and from a git URL, and runs the command and the SDK.
-# It needs the npm registry and compiles three times, so it is no part of npm test.
+# It needs the npm registry and compiles twice, so it is no part of npm test.
 set -euo pipefail
 repository=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 scratch=$(mktemp -d)
@@ -26,5 +26,5 @@ for source in "$scratch"/strand-agent-*.tgz "$url"; do
   echo "ok: $source"
 done
 
-npm install --global --prefix "$scratch/global" --no-audit --no-fund "$url"
+npm install --global --prefix "$scratch/global" --no-audit --no-fund "$scratch"/strand-agent-*.tgz
 "$scratch/global/bin/agent" --version
