@@ -1,6 +1,8 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+
+const STICKY = 0o1000;
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -24,10 +26,10 @@ export function directories(env: Environment): Directories {
   };
 }
 
-/** The nearest directory at or above `cwd` that holds `.git`, else `cwd`. */
+/** The nearest directory at or above `cwd` that holds `.git`, else `cwd`. Anyone can put one in a place like /tmp. */
 export function repositoryRoot(cwd: string): string {
   for (let directory = cwd; ; directory = dirname(directory)) {
-    if (existsSync(join(directory, ".git"))) return directory;
+    if (existsSync(join(directory, ".git")) && !(statSync(directory).mode & STICKY)) return directory;
     if (directory === dirname(directory)) return cwd;
   }
 }

@@ -93,3 +93,9 @@ test("an untrusted project can only tighten", async () => {
     tools: { disabled: ["b", "a"] },
   });
 });
+
+test("a .git in a shared directory does not take the project over", async () => {
+  await using box = new Box({ ".agent/agent.toml": 'mode = "plan"' });
+  box.sh("mkdir ../.git && chmod 1777 ..");
+  expect(settingsIn(box)).toMatchObject({ root: box.project, config: { mode: "plan" } });
+});
