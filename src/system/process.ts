@@ -10,8 +10,6 @@ export { shellArgv } from "./posix.ts";
 
 const WINDOWS = process.platform === "win32";
 const GRACE_MS = 1000;
-/** Most commands end sooner, and so never pay for the guard against our being killed. */
-const GUARD_DELAY_MS = 50;
 /** How long output is awaited after an exit, when something that was left behind holds the pipe. */
 const DRAIN_MS = 100;
 const LEFTOVER_POLL_MS = 1000;
@@ -24,7 +22,6 @@ export interface Launch {
 }
 
 const running = new Set<number>();
-const guarded = new Set<number>();
 let watchingExit = false;
 
 function killAll(): void {
@@ -32,13 +29,8 @@ function killAll(): void {
   dismissGuard();
 }
 
-function guard(group: number): void {
-  if (!WINDOWS && running.has(group)) guardGroups(guarded.add(group));
-}
-
 function forget(group: number): void {
-  running.delete(group);
-  if (guarded.delete(group)) guardGroups(guarded);
+  if (running.delete(group) && !WINDOWS) guardGroups(running);
 }
 
 /** A group's number is given out again once it is empty, so it must not be remembered for longer. */
@@ -48,27 +40,19 @@ function forgetOnceEmpty(group: number): void {
   else forget(group);
 }
 
-function spawn<In extends Spawn.Writable, Out extends Spawn.Readable, Err extends Spawn.Readable>(
-  { argv, cwd, env }: Launch,
-  stdio: [In, Out, Err],
-): Subprocess<In, Out, Err> {
-  const child = Bun.spawn<In, Out, Err>(argv, { cwd, env, stdio, detached: !WINDOWS, windowsHide: true });
-  if (WINDOWS) beginJob(child.pid);
-  if (!watchingExit) process.on("exit", killAll);
-  watchingExit = true;
-  running.add(child.pid);
-  void child.exited.then(() => forgetOnceEmpty(child.pid));
-  return child;
-}
-
 /** Starts a program to talk to, such as a server. It throws if the program cannot be started. */
 export function startProcess<
   const In extends Spawn.Writable,
   const Out extends Spawn.Readable,
   const Err extends Spawn.Readable,
->(launch: Launch, stdio: [In, Out, Err]): Subprocess<In, Out, Err> {
-  const child = spawn(launch, stdio);
-  guard(child.pid);
+>({ argv, cwd, env }: Launch, stdio: [In, Out, Err]): Subprocess<In, Out, Err> {
+  const child = Bun.spawn<In, Out, Err>(argv, { cwd, env, stdio, detached: !WINDOWS, windowsHide: true });
+  if (!watchingExit) process.on("exit", killAll);
+  watchingExit = true;
+  running.add(child.pid);
+  if (WINDOWS) beginJob(child.pid);
+  else guardGroups(running);
+  void child.exited.then(() => forgetOnceEmpty(child.pid));
   return child;
 }
 
@@ -131,14 +115,11 @@ export function streamProcess(launch: Launch & { input?: string }, ...sinks: [Si
   );
   try {
     const input = launch.input ? Buffer.from(launch.input) : "ignore";
-    const child = spawn(launch, [input, pipes[0]?.write ?? "pipe", pipes.at(-1)?.write ?? "pipe"]);
+    const child = startProcess(launch, [input, pipes[0]?.write ?? "pipe", pipes.at(-1)?.write ?? "pipe"]);
     if (WINDOWS)
       pumps.push(pump(child.stdout as ReadableStream, sinks[0]), pump(child.stderr as ReadableStream, sinks.at(-1)!));
     const drained = Promise.allSettled(pumps);
-    const timer = setTimeout(guard, GUARD_DELAY_MS, child.pid);
     const exited = child.exited.then(async (): Promise<Exit> => {
-      clearTimeout(timer);
-      guard(child.pid);
       await within(DRAIN_MS, drained);
       return { exitCode: child.exitCode, signal: child.signalCode?.toString() ?? null };
     });
