@@ -7,6 +7,7 @@ import { holds } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { decodeText } from "../workspace/text-file.ts";
 import { trueSpelling } from "../system/paths.ts";
+import { isIgnored } from "../workspace/walk.ts";
 
 const MOST_BYTES = 4_000_000;
 
@@ -22,6 +23,10 @@ export function requireShareable(settings: Settings, path: string): void {
   const real = trueSpelling(realpathSync(path));
   if (!holds(gate.places.project, real)) throw refusal("it leads outside the project");
   if (real.includes("/.git/") || !gate.readable(real, "guarded")) throw refusal("it leads to a protected file");
+  // What people keep out of the repository is their own: settings, state and tokens. Notes are meant to be imported.
+  if (!/\.md$/i.test(real) && statSync(real).isFile() && isIgnored(real, settings)) {
+    throw refusal("it leads to an ignored file that is not Markdown");
+  }
 }
 
 /** Throws the reason if the file may not be used. With `most`, it reads only that much of the start. */
