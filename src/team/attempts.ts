@@ -1,12 +1,15 @@
 /** Best of N: each attempt works in a copy of the project, and one that passes the check is applied. */
-import { join, relative } from "node:path";
+import { isAbsolute, join, relative } from "node:path";
 import { record } from "../engine/machine.ts";
 import type { Turn } from "../engine/turn.ts";
+import { realPath } from "../policy/places.ts";
+import type { Effects } from "../protocol/agents.ts";
 import type { TurnResult } from "../protocol/events.ts";
 import { AgentError, messageOf, STATUS_BY_CODE } from "../protocol/failure.ts";
 import type { Message, UserMessage } from "../protocol/messages.ts";
 import type { AttemptReport } from "../protocol/team.ts";
 import { makePrivateDirectory } from "../system/files.ts";
+import { isInside } from "../system/paths.ts";
 import { clip } from "../system/text.ts";
 import { copyEntry } from "../workspace/tree-copy.ts";
 import { requireGit, Worktree, type Merge } from "../workspace/worktree.ts";
@@ -22,6 +25,14 @@ interface Attempt {
   report: AttemptReport;
   /** Only one that passed has it. */
   merge?: Merge;
+}
+
+/** The conversation so far names the project's own paths, and some modes would let an attempt write there. */
+function keepOut(project: string, tree: Worktree, { writes = [], command = "" }: Effects): void {
+  const words = command.split(/[\s;&|()<>"'=]+/).filter((word) => isAbsolute(word));
+  const inOriginal = (path: string): boolean => isInside(project, path) && !isInside(tree.path, path);
+  if (![...writes.map(realPath), ...words].some(inOriginal)) return;
+  throw new AgentError("usage", `Refused: you work in a copy of ${project}. Use relative paths.`);
 }
 
 class Contest {
@@ -61,7 +72,11 @@ class Contest {
     const result = await this.#crew.run(root, this.#turn, {
       spec: { ...root.parts.spec, name: agent, model, cwd: tree.cwd },
       input: (child) => this.#input(child),
-      extras: (child) => ({ beforeStop: (turn) => runCheck(host, child, turn, this.#command) }),
+      extras: (child) => ({
+        beforeTool: (_turn, { effects }, { readOnly }) =>
+          readOnly ? undefined : keepOut(root.settings.root, tree, effects),
+        beforeStop: (turn) => runCheck(host, child, turn, this.#command),
+      }),
       signal: this.#decided.signal,
       tentative: true,
     });

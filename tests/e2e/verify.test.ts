@@ -210,6 +210,15 @@ describe("--attempts", () => {
     expect(stdout).not.toContain("hidden-words");
   });
 
+  test("an attempt that names the project's own paths changes nothing there, even in free mode", async () => {
+    await using box = repository();
+    const before = box.sh(GIT_STATE);
+    const work = calls(write(box.path("one"), "1"), call("bash", { command: `cd "${box.project}" && touch two` }));
+    box.model.play({ respond: ({ texts }) => (texts.join().includes("Use relative paths.") ? say("Done.") : work) });
+    const { code, tools } = await box.run(["go", "--attempts", "2", "--verify", "false", "--mode", "free"]);
+    expect([code, tools.map(({ ok }) => ok), box.sh(GIT_STATE)]).toEqual([4, [false, false, false, false], before]);
+  });
+
   test("says what it lacks before anything is sent", async () => {
     await using box = new Box();
     expect((await box.run(["go", "--attempts", "2"])).result.error.message).toContain("--verify");
