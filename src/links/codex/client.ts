@@ -1,4 +1,6 @@
 /** One thread of the Codex App Server. Its interface is experimental, so only the fields that we need are read. */
+import { existsSync } from "node:fs";
+import { rmdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import type { JsonObject } from "../../protocol/json.ts";
@@ -9,6 +11,9 @@ import { Deadline } from "../deadline.ts";
 import type { Observer, OutsideAgent, OutsideCall, Wishes } from "../outside/agent.ts";
 import { CANCEL_GRACE_MS, CODEX, startProgram } from "../outside/program.ts";
 import type { RpcProcess } from "../rpc-process.ts";
+
+/** Its sandbox makes these for as long as a command runs, and leaves them if that is cut off. */
+const MOUNT_POINTS = [".git", ".codex", ".agents", ".aws"];
 
 interface Item {
   id: string;
@@ -52,12 +57,14 @@ export class CodexAgent implements OutsideAgent {
   readonly #wishes: Wishes;
   readonly #process: RpcProcess;
   readonly #items = new Map<string, Item>();
+  readonly #absent: string[];
   #threadId = "";
   #turn: { observer: Observer; finish(turn: Notice["turn"]): void } | undefined;
 
   constructor(settings: Settings, wishes: Wishes) {
     this.#settings = settings;
     this.#wishes = wishes;
+    this.#absent = MOUNT_POINTS.map((name) => resolve(settings.cwd, name)).filter((path) => !existsSync(path));
     const program = { ...CODEX, argv: ["codex", "app-server"], from: "@openai/codex" };
     const decide = (params: JsonObject) => this.#decide(params as never);
     const on = (handle: (notice: Notice, observer: Observer) => void) => (params: JsonObject) =>
@@ -143,7 +150,9 @@ export class CodexAgent implements OutsideAgent {
     }
   }
 
-  stop(): Promise<void> {
-    return this.#process.stop();
+  async stop(): Promise<void> {
+    await this.#process.stop();
+    // Only an empty folder can be removed this way.
+    await Promise.allSettled(this.#absent.map((path) => rmdir(path)));
   }
 }

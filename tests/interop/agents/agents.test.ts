@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { call, say, type FixedStep } from "../../../tools/model-server/server.ts";
-import { BINARY, Box } from "../../support/box.ts";
+import { BINARY, Box, until } from "../../support/box.ts";
 import { counterpart, NODE } from "../counterparts.ts";
 import { lacksAgents, useRealAgents } from "./setup.ts";
 
@@ -56,6 +56,16 @@ describe.skipIf(lacksAgents())("real agents", () => {
     const { result } = await box.run(["-m", model, "--mode", "plan", "--allow", "bash", "Go"]);
     expect(result).toMatchObject({ status: "done", text: "Finished." });
     expect(box.sh("ls")).toBe("");
+  });
+
+  test("an interrupt in the middle of Codex's command leaves nothing in the project", async () => {
+    await using box = new Box();
+    useRealAgents(box);
+    script(box, exec("touch begun; sleep 20"));
+    const child = box.spawn(["run", "-m", "codex-cli", "--allow", "bash", "Go"]);
+    await until(() => existsSync(box.path("begun")));
+    child.kill("SIGINT");
+    expect([await child.exited, box.sh("ls -A")]).toEqual([130, "begun\n"]);
   });
 
   test.each([
