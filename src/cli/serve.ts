@@ -1,19 +1,13 @@
-import type { SettingsRequest } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { localServers, type LocalServer } from "../serve/local-servers.ts";
 import { restartTuned } from "../serve/tuning.ts";
 import { print, printJson, table, warn } from "../system/output.ts";
 import { flagValue, type Invocation } from "./command.ts";
-import { overridesOf, sessionReference, settingsRequest } from "./settings.ts";
+import { sessionReference, settingsRequest } from "./settings.ts";
 import { Shutdown } from "./shutdown.ts";
 
 const STOP_POLL_MS = 50;
 const STOP_WAIT_MS = 120_000;
-
-export function requestOf(invocation: Invocation): SettingsRequest {
-  const { cwd, env, flags } = invocation;
-  return { cwd, env, overrides: overridesOf(invocation), trust: flags.has("trust"), safeMode: flags.has("safe-mode") };
-}
 
 export async function serve(invocation: Invocation): Promise<number | void> {
   const { env, flags } = invocation;
