@@ -127,7 +127,7 @@ async function storage(settings: Settings): Promise<Finding> {
   const { bavail, bsize } = statfsSync(existing);
   if (bavail * bsize < LITTLE_ROOM_BYTES)
     return warning(`The disk that holds ${data} is nearly full.`, "Free some room.");
-  if (existing === data && stats.mode & 0o077)
+  if (process.platform !== "win32" && existing === data && stats.mode & 0o077)
     return warning(`Other users can read ${data}.`, `Run: chmod 700 ${data}`);
   return ok(kind === "postgres" ? `${data}, with sessions in Postgres` : `${data}, with sessions in ${place}`);
 }

@@ -26,10 +26,16 @@ export function directories(env: Environment): Directories {
   };
 }
 
-/** The nearest directory at or above `cwd` that holds `.git`, else `cwd`. Anyone can put one in a place like /tmp. */
+/** As for git, an empty `.git` folder does not count. */
+function isRepository(directory: string): boolean {
+  const git = join(directory, ".git");
+  return existsSync(git) && (statSync(git).isFile() || existsSync(join(git, "HEAD")));
+}
+
+/** The nearest directory at or above `cwd` that has a `.git`, else `cwd`. Anyone can put one in a place like /tmp. */
 export function repositoryRoot(cwd: string): string {
   for (let directory = cwd; ; directory = dirname(directory)) {
-    if (existsSync(join(directory, ".git")) && !(statSync(directory).mode & STICKY)) return directory;
+    if (isRepository(directory) && !(statSync(directory).mode & STICKY)) return directory;
     if (directory === dirname(directory)) return cwd;
   }
 }

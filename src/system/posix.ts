@@ -45,7 +45,19 @@ interface ProcessRow {
   session: number;
 }
 
+/** Without /proc. Its session column means something else on each system, so the group stands in. */
+function tableFromPs(): ProcessRow[] {
+  const lines = Bun.spawnSync(["/bin/ps", "-A", "-o", "pid=,ppid=,pgid=,stat="]).stdout.toString();
+  return [...lines.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]/gm)].map(([, pid, parent, group]) => ({
+    pid: +pid!,
+    parent: +parent!,
+    group: +group!,
+    session: +group!,
+  }));
+}
+
 function processTable(): ProcessRow[] {
+  if (process.platform === "darwin") return tableFromPs();
   const rows: ProcessRow[] = [];
   for (const name of readdirSync("/proc").filter((entry) => /^\d+$/.test(entry))) {
     try {
@@ -61,8 +73,8 @@ function processTable(): ProcessRow[] {
 
 /** The live groups among `known`, and those that their processes have started, where the system can tell. */
 export function liveGroups(known: readonly number[]): number[] {
-  if (process.platform !== "linux" || !existsSync("/proc/self/stat"))
-    return known.filter((group) => signalGroup(group, 0));
+  const listed = process.platform === "linux" ? existsSync("/proc/self/stat") : process.platform === "darwin";
+  if (!listed) return known.filter((group) => signalGroup(group, 0));
   const rows = processTable();
   const children = Map.groupBy(rows, (row) => row.parent);
   const tree = new Set(rows.filter((row) => known.includes(row.group) || known.includes(row.session)));

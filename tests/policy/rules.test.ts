@@ -94,8 +94,10 @@ test("an untrusted project can only tighten", async () => {
   });
 });
 
-test("a .git in a shared directory does not take the project over", async () => {
+test("a .git that is empty, or in a shared directory, does not take the project over", async () => {
   await using box = new Box({ ".agent/agent.toml": 'mode = "plan"' });
-  box.sh("mkdir ../.git && chmod 1777 ..");
-  expect(settingsIn(box)).toMatchObject({ root: box.project, config: { mode: "plan" } });
+  for (const scene of ["mkdir ../.git", "touch ../.git/HEAD && chmod 1777 .."]) {
+    box.sh(scene);
+    expect(settingsIn(box)).toMatchObject({ root: box.project, config: { mode: "plan" } });
+  }
 });
