@@ -3,11 +3,13 @@ import type { Delta } from "../protocol/messages.ts";
 import type { Agent } from "./agent.ts";
 
 const WAITING_EVENT_SECONDS = 15;
+const JOINED_AT_ONCE = 32;
 
 /** Shows a reply as it streams: each delta is redacted, then stored, and only then emitted. */
 export class LiveReply {
   readonly shown: Delta[] = [];
   readonly #agent: Agent;
+  #joined = 0;
   readonly #waiting: Timer;
   #current: { type: Delta["type"]; stream: RedactingStream } | undefined;
 
@@ -24,12 +26,23 @@ export class LiveReply {
     return current ? [{ type: current.type, delta: current.stream.end() }] : [];
   }
 
+  /** Joins runs of deltas, each of which costs far more memory than its text. */
+  #keep(delta: Delta): void {
+    if (this.shown.push(delta) - this.#joined < JOINED_AT_ONCE) return;
+    const recent = this.shown.slice(this.#joined);
+    if (recent.every(({ type }) => type === delta.type)) {
+      const text = recent.map((one) => one.delta).join("");
+      this.shown.splice(this.#joined, recent.length, { type: delta.type, delta: text });
+    }
+    this.#joined = this.shown.length;
+  }
+
   async #show(candidates: Delta[]): Promise<void> {
     const deltas = candidates.filter(({ delta }) => delta !== "");
     if (deltas.length === 0) return;
     await this.#agent.strand.addDrafts(deltas);
     for (const delta of deltas) {
-      this.shown.push(delta);
+      this.#keep(delta);
       await this.#agent.emit(delta);
     }
   }
@@ -47,7 +60,7 @@ export class LiveReply {
 
   /** For an attempt that failed and will be made again. */
   discard(): Promise<void> {
-    this.shown.length = 0;
+    this.shown.length = this.#joined = 0;
     return this.#agent.strand.discardDrafts();
   }
 
