@@ -56,6 +56,16 @@ test("under Bun the wires and strands work alone, and the engine finds the progr
   expect(JSON.stringify(box.bodies().at(-1).messages).match(/a needle/g)).toHaveLength(2);
 });
 
+test("under Bun the review works alone", async () => {
+  box.model.play({ respond: () => say(JSON.stringify({ summary: "Sound.", findings: [], tests: [] })) });
+  box.write(
+    "review.mjs",
+    `import { review } from "strand-agent/review";
+     console.log((await review({ kind: "plan", goal: "Cache queries.", plan: "Add a map." })).decision);`,
+  );
+  expect(await execute([RUNTIMES.bun, "review.mjs"])).toBe("approve\n");
+});
+
 test("the types check the examples, and infer a tool's arguments", async () => {
   box.write(
     "wrong.ts",
