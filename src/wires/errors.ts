@@ -18,7 +18,11 @@ const OVERFLOW = anyOf(
   'exceeded model token limit|"code": ?"?1261\\b|prompt exceeds max length|range of input length should be',
   "context window exceeds limit|input tokens exceeded|too_many_prompt_tokens|exceed_context_size_error",
   "greater than the context length|exceeds? (?:the available )?context (?:size|limit)|context size has been exceeded",
+  "too many (?:input |prompt )?tokens|token limit exceeded|`inputs` (?:tokens|must have less)",
 );
+/** Any other wording: the window is named, and so is an excess. */
+const NAMES_WINDOW = /context[ _](?:length|window|size|limit)|max(?:imum)?[ _](?:model|seq|sequence)[ _]len/i;
+const NAMES_EXCESS = /exceed|overflow|too (?:long|large|many)|(?:longer|larger|greater) than|not (?:enough|fit)/i;
 const NO_SUCH_MODEL =
   /model_not_found|invalid[_ ]model|unknown model|not a valid model|model.{0,200}(?:not found|not exist)/i;
 /** Local servers answer 500 when their chat template or their flags refuse a request. */
@@ -26,7 +30,7 @@ const TEMPLATE_REFUSAL = /--jinja|jinja exception|roles must alternate|does not 
 const WINDOW = anyOf(
   'n_ctx\\\\?": ?(\\d+)|(?:tokens|\\+ \\d+) > (\\d+)|maximum (?:context|prompt|model) length (?:is|of) (\\d+)',
   "tokens allowed \\((\\d+)|context size \\((\\d+)|token limit: (\\d+)|should be \\[\\d+, ?(\\d+)",
-  "with (\\d+) maximum context length|context length of only (\\d+)",
+  "with (\\d+) maximum context length|context (?:length|window) (?:of |is |\\()(?:only )?(\\d+)|must be <= (\\d+)",
 );
 
 function messageIn(value: Json | undefined): string | undefined {
@@ -43,7 +47,7 @@ function codeOf(status: number, body: string): FailureCode {
   if (status === 402 || OUT_OF_MONEY.test(body)) return "quota";
   if (status === 401 || status === 403 || status === 407 || BAD_KEY.test(body)) return "auth";
   if (status === 429 || RATE_LIMIT.test(body)) return "rate_limit";
-  if (status === 413 || OVERFLOW.test(body)) return "overflow";
+  if (status === 413 || OVERFLOW.test(body) || (NAMES_WINDOW.test(body) && NAMES_EXCESS.test(body))) return "overflow";
   if ((status <= 500 && NO_SUCH_MODEL.test(body)) || (status === 404 && /model/i.test(body))) return "unknown_model";
   if (status === 408) return "timeout";
   return status === 409 || (status >= 500 && !TEMPLATE_REFUSAL.test(body)) ? "provider" : "bad_request";

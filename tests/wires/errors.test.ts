@@ -16,6 +16,14 @@ test.each([
   ["The number of tokens to keep from the initial prompt is greater than the context length", undefined],
   ["the input length exceeds the context length", undefined],
   ["input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000, decrease input length", 200_000],
+  [
+    "Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens",
+    4096,
+  ],
+  ["Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens", 8192],
+  ["The input (9000 tokens) is longer than the model's context length (8192 tokens).", 8192],
+  ["The request does not fit the context window of 2048 tokens", 2048],
+  ["Too many tokens in the request", undefined],
 ])("%s is an overflow", (message, window) => {
   const { code, retryable, hints } = failure(400, message);
   expect([code, retryable, hints.window]).toEqual(["overflow", false, window]);
@@ -28,6 +36,8 @@ test.each([
   [402, "Payment required", "quota", false],
   [429, "Too many tokens: the prompt is too long for your rate limit", "rate_limit", true],
   [401, "No.", "auth", false],
+  [500, "context deadline exceeded", "provider", true],
+  [429, "Too many tokens, please wait before trying again.", "rate_limit", true],
   [413, "Too large", "overflow", false],
   [408, "Slow", "timeout", true],
   [409, "Conflict", "provider", true],
