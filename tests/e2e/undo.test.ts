@@ -163,6 +163,18 @@ test.each(["true", "ln f twin"])("a kill in the middle of a write loses nothing:
   expect(state(box)).toBe(before);
 });
 
+test.each([
+  ["sub", "echo 2 >../top; rm mine; mkdir ../made; touch ../made/x"],
+  ["sub", "echo 2 >../top; rm mine; kill -9 $PPID"],
+  ["ignored", "rm mine"],
+])("a turn in %s/ is undone throughout its repository: %s", async (directory, command) => {
+  await using box = new Box({ ".git/HEAD": "", ".gitignore": "ignored", top: "1", [`${directory}/mine`]: "1" });
+  const [before, cwd] = [state(box), box.path(directory)];
+  await turn(box, [write("../first", "1"), bash("touch early"), write("../second", "2"), bash(command)], { cwd });
+  expect((await box.agent(["undo"], { cwd })).code).toBe(0);
+  expect(state(box)).toBe(before);
+});
+
 test("a file that was ignored is never taken for a new one", async () => {
   await using box = new Box({
     ".gitignore": "local\nhidden\nlost\nbuild\n",

@@ -1,6 +1,6 @@
 /** Finds what one turn changes. A write costs a copy of its file; the first command, a scan of the tree. */
 import { constants, copyFileSync, existsSync, linkSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, isAbsolute, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { parseJson } from "../../system/conform.ts";
 import { makePrivateDirectory, readText } from "../../system/files.ts";
@@ -8,6 +8,7 @@ import { displayPath, isInside, projectKey } from "../../system/paths.ts";
 import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
 import { realTarget } from "../resolve.ts";
+import { isIgnored } from "../walk.ts";
 import { Activity } from "./activity.ts";
 import { Mirror, noFindings, UNKEPT, type Findings } from "./mirror.ts";
 import { filesOf, versionOf, type Store } from "./store.ts";
@@ -24,16 +25,28 @@ const SMALL_TREE = 10_000;
 type Saved = Omit<Step, "after">;
 
 /** Lies in the store while a write is unaccounted for, or commands are: then beside the index that they began with. */
-type Marker = { turn: string; time: number; writing?: Saved[] };
+type Marker = { turn: string; root: string; time: number; writing?: Saved[] };
 
 export const markerOf = (store: Store, sessionId: string): string => store.path(`${sessionId}.open`);
 
+/** Commands may change the whole repository, so that is watched, unless it ignores the files in the working directory. */
+function watchedRoot(settings: Settings): string {
+  const { root, cwd, dirs } = settings;
+  return root === cwd || isInside(root, dirs.home) || isIgnored(join(cwd, "any"), settings) ? cwd : root;
+}
+
+/** A path that is relative to one directory, as seen from another. */
+const rebase = (path: string, from: string, to: string): string =>
+  from === to || isAbsolute(path) ? path : relative(to, resolve(from, path)) || ".";
+
+/** Its own paths are relative to the watched root; those that it takes and gives, to the working directory. */
 export class Tracker {
-  readonly root: string;
   readonly activity: Activity;
   readonly began = Date.now();
   /** Names the turn in records. */
   turn = crypto.randomUUID().slice(-12);
+  #root: string;
+  readonly #cwd: string;
   readonly #settings: Settings;
   readonly #store: Store | undefined;
   readonly #marker: string;
@@ -47,8 +60,9 @@ export class Tracker {
 
   /** Without a store it only notices changes. */
   constructor(settings: Settings, store: Store | undefined, sessionId: string) {
-    this.root = realpathSync(settings.cwd);
-    this.activity = new Activity(this.root);
+    this.#cwd = realpathSync(settings.cwd);
+    this.#root = realpathSync(watchedRoot(settings));
+    this.activity = new Activity(this.#root);
     this.#settings = settings;
     this.#store = store;
     this.#marker = store ? markerOf(store, sessionId) : "";
@@ -59,17 +73,17 @@ export class Tracker {
   }
 
   #saveIndex(store: Store, { index }: Mirror): string {
-    const name = `${projectKey(this.root)}.index`;
+    const name = `${projectKey(this.#root)}.index`;
     if (index.dirty || store.touch([name]).length > 0) index.save(store.path(name));
     return store.path(name);
   }
 
   /** Before the first command. Returns what is not covered, for the user. */
   async watch(signal: AbortSignal): Promise<string[]> {
-    if (isInside(this.root, this.#settings.dirs.home)) return ["any file, since this is or holds the home directory"];
+    if (isInside(this.#root, this.#settings.dirs.home)) return ["any file, since this is or holds the home directory"];
     const store = this.#store;
-    const index = store && TreeIndex.load(store.path(`${projectKey(this.root)}.index`));
-    const mirror = new Mirror(this.root, this.#settings, store, index ?? new TreeIndex());
+    const index = store && TreeIndex.load(store.path(`${projectKey(this.#root)}.index`));
+    const mirror = new Mirror(this.#root, this.#settings, store, index ?? new TreeIndex());
     const gaps = await mirror.take(signal);
     if (store) this.#mark(store, mirror);
     this.#mirror = mirror;
@@ -84,12 +98,13 @@ export class Tracker {
       rmSync(kept, { force: true });
       copyFileSync(saved, kept, constants.COPYFILE_FICLONE);
     }
-    this.#writeMarker({ turn: this.turn, time: mirror.time });
+    this.#writeMarker(mirror.time);
     const name = this.#marker.slice(store.directory.length + 1);
     this.#heartbeat = setInterval(() => store.touch([name]), HEARTBEAT_MS).unref();
   }
 
-  #writeMarker(marker: Marker): void {
+  #writeMarker(time: number, writing?: Saved[]): void {
+    const marker: Marker = { turn: this.turn, root: relative(this.#cwd, this.#root), time, writing };
     makePrivateDirectory(dirname(this.#marker));
     writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
   }
@@ -99,16 +114,19 @@ export class Tracker {
     const marker = parseJson(readText(this.#marker) ?? "") as Marker | undefined;
     if (!marker) return;
     this.turn = marker.turn;
+    this.#root = resolve(this.#cwd, marker.root);
     this.activity.begin(marker.time)(statsOf(this.#marker)!.mtimeMs + DYING_MS);
     for (const saved of marker.writing ?? []) {
-      const stats = statsOf(resolve(this.root, saved.path));
+      const stats = statsOf(resolve(this.#root, saved.path));
       if (stats && this.activity.explains(stats)) this.#findWrite(saved, this.#held);
     }
     const index = marker.writing ? undefined : TreeIndex.load(`${this.#marker}.index`);
     if (!index) return;
-    this.#mirror = new Mirror(this.root, this.#settings, this.#store, index);
+    this.#mirror = new Mirror(this.#root, this.#settings, this.#store, index);
     this.#mirror.time = marker.time;
-    for (const { path, after } of stepsOf(marker.turn)) if (!isAbsolute(path)) index.set(path, after);
+    for (const { path, after } of stepsOf(marker.turn)) {
+      if (!isAbsolute(path)) index.set(rebase(path, this.#cwd, this.#root), after);
+    }
   }
 
   #capture(path: string): Version | null {
@@ -128,32 +146,37 @@ export class Tracker {
     }
     const findings = noFindings();
     const writing = [...targets].sort().map((target): Saved => {
-      const [path, before] = [displayPath(this.root, target), this.#capture(target)];
+      const [path, before] = [displayPath(this.#root, target), this.#capture(target)];
       findings.steps.push(...this.#held.steps.filter((step) => step.path === path));
       this.#held.steps = this.#held.steps.filter((step) => step.path !== path);
       if (!isAbsolute(path)) this.#mirror?.note(path, before, { findings, activity: this.activity });
       return { path, before };
     });
     // Once there is a mirror, a scan finds what a killed write did.
-    if (this.#store && !this.#mirror) this.#writeMarker({ turn: this.turn, time: Date.now(), writing });
+    if (this.#store && !this.#mirror) this.#writeMarker(Date.now(), writing);
     return async (record) => {
       for (const saved of writing) this.#findWrite(saved, findings);
-      await record(this.#using(findings));
+      await record(this.#handOver(findings));
       if (this.#store && !this.#mirror) rmSync(this.#marker, { force: true });
     };
   }
 
   #findWrite({ path, before }: Saved, findings: Findings): void {
-    const after = this.#capture(resolve(this.root, path));
+    const after = this.#capture(resolve(this.#root, path));
     if (same(before, after)) return;
     if (!isAbsolute(path)) this.#mirror?.note(path, after);
     if (restorable(before)) findings.steps.push({ path, before, after });
     else findings.uncovered[path] = UNKEPT;
   }
 
-  #using(findings: Findings): Findings {
-    for (const { before, after } of findings.steps) this.#places.push(before?.at, after?.at);
-    return findings;
+  #handOver({ steps, uncovered, spared }: Findings): Findings {
+    for (const { before, after } of steps) this.#places.push(before?.at, after?.at);
+    const shown = (path: string): string => rebase(path, this.#root, this.#cwd);
+    return {
+      steps: steps.map((step) => ({ ...step, path: shown(step.path) })),
+      uncovered: Object.fromEntries(Object.entries(uncovered).map(([path, reason]) => [shown(path), reason])),
+      spared: [...new Set(spared)].map(shown),
+    };
   }
 
   /** At both ends of a pause between commands, so that all that changes in it is known to be someone else's. */
@@ -168,7 +191,7 @@ export class Tracker {
     if (this.activity.pending) await this.#mirror?.compare(this.activity, this.#held);
     const { steps, uncovered, spared } = this.#held;
     this.#held = noFindings();
-    return this.#using({ steps: [...byPath(steps).values()].flat(), uncovered, spared: [...new Set(spared)] });
+    return this.#handOver({ steps: [...byPath(steps).values()].flat(), uncovered, spared });
   }
 
   /** Once everything is recorded. */
