@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { ABI, landlockVersion } from "../../src/policy/sandbox/landlock.ts";
 import { call, httpError, say } from "../../tools/model-server/server.ts";
-import { Box } from "../support/box.ts";
+import { Box, until } from "../support/box.ts";
 import { lacking, ROOT } from "../support/needs.ts";
 
 const bash = (command: string) => call("bash", { command });
@@ -79,6 +79,19 @@ for (const { name, skip, wrapper } of SETUPS) {
       const connect = `: > /dev/tcp/127.0.0.1/${new URL(box.model.url).port}`;
       const expected = { [connect]: true, "touch ../extra/b": true, "touch ../other/b": false };
       expect(await attempt(box, Object.keys(expected), ["--mode", "free"])).toEqual(expected);
+    });
+
+    test("a job that outlives its command cannot leave a git hook behind", async () => {
+      const job = "until [ -e go ]; do sleep 0.02; done; echo x > .git/hooks/pre-push; touch tried; sleep 60";
+      await using box = new Box({ "job.sh": job });
+      box.sh("git init -q");
+      box.script(call("bash", { command: "bash job.sh", background: true }), async () => {
+        box.write("go", "");
+        await until(() => existsSync(box.path("tried")));
+        return say("Done.");
+      });
+      await box.run(["go", "--mode", "auto"], { wrapper: wrapper(box) });
+      expect([existsSync(box.path("tried")), existsSync(box.path(".git/hooks/pre-push"))]).toEqual([true, false]);
     });
 
     test("a command cannot leave a git hook or a config behind", async () => {

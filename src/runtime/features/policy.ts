@@ -1,12 +1,15 @@
 import type { CheckedCall } from "../../engine/agent.ts";
 import { NO_SANDBOX } from "../../policy/sandbox/sandbox.ts";
 import { tripwire } from "../../policy/sandbox/tripwire.ts";
+import { messageOf } from "../../protocol/failure.ts";
 import { displayPath } from "../../system/paths.ts";
+import type { Job } from "../../workspace/jobs.ts";
 import { closeGate, gateOf, grantsIn } from "../authorize.ts";
 import type { Feature } from "../feature.ts";
 import { HOW_TO_LEAVE, modeTeller } from "../policy/mode-note.ts";
 import type { FeatureMaker, Session } from "../session.ts";
 
+const PATROL_MS = 500;
 const SANDBOX_SYMPTOM =
   /permission denied|not permitted|read-only file|unreachable|EACCES|EPERM|EAI_AGAIN|ENETUNREACH|ENOTFOUND|resolve host|name resolution|(?:couldn't|could not|failed to) connect/i;
 
@@ -32,7 +35,12 @@ function permissions(session: Session): Feature {
 }
 
 function sandbox(session: Session): Feature {
-  let armed: { call: CheckedCall; restore: () => string[] } | undefined;
+  /** Takes back changes to the guarded files. It is set while anything runs in the sandbox. */
+  let restore: (() => string[]) | undefined;
+  let running: CheckedCall | undefined;
+  /** The jobs that have outlived their sandboxed command. */
+  let survivors: Job[] = [];
+  let patrol: Timer | undefined;
   let checked = session.parent !== undefined;
 
   function warnIfMissing(): void {
@@ -46,32 +54,65 @@ function sandbox(session: Session): Feature {
     session.notice(`${NO_SANDBOX} ${meanwhile}`);
   }
 
-  /** Says what the last sandboxed command changed that it must not. */
-  function disarm(): string | undefined {
-    const paths = armed?.restore().map((path) => displayPath(session.settings.cwd, path)) ?? [];
-    armed = undefined;
+  function arm(): void {
+    restore ??= tripwire(gateOf(session).sandbox.guarded);
+  }
+
+  /** Says what was changed from the sandbox that must not be. */
+  function inspect(): string | undefined {
+    clearTimeout(patrol);
+    running = undefined;
+    survivors = survivors.filter((job) => job.running);
+    const paths = restore?.().map((path) => displayPath(session.settings.cwd, path)) ?? [];
+    if (survivors.length === 0) restore = undefined;
+    else {
+      arm();
+      patrol = setTimeout(inspectOrWarn, PATROL_MS).unref();
+    }
     if (paths.length === 0) return undefined;
     const message = `A sandboxed command may not change ${paths.join(", ")}. That was taken back; any new content is kept beside it as *.rejected.`;
     session.notice(message);
     return message;
   }
 
+  function inspectOrWarn(): void {
+    try {
+      inspect();
+    } catch (error) {
+      session.notice(`The files that the sandbox guards could not be checked: ${messageOf(error)}`);
+    }
+  }
+
   return {
     open: warnIfMissing,
     beforeStep: warnIfMissing,
-    beforeTool(_turn, call, { sandboxed }) {
-      disarm();
-      if (sandboxed) armed = { call, restore: tripwire(gateOf(session).sandbox.guarded) };
+    beforeTool(_turn, call, { sandboxed, readOnly }) {
+      inspect();
+      if (readOnly && !sandboxed) return;
+      clearTimeout(patrol);
+      running = sandboxed ? call : undefined;
+      // A call outside the sandbox may have leave to change those files.
+      if (sandboxed) arm();
+      else restore = undefined;
     },
     afterTool(_turn, call, result) {
-      if (armed?.call !== call) return;
-      const undone = disarm();
+      const { details } = result;
+      const sandboxed = running === call;
+      if (sandboxed && details?.kind === "command" && details.job)
+        survivors.push(session.workspace.jobs.find(details.job));
+      if (running && !sandboxed) return;
+      const undone = inspect();
+      if (!sandboxed) return;
       if (!undone && (result.ok || !SANDBOX_SYMPTOM.test(result.output))) return;
       const remarks = [undone ?? "The sandbox may be the cause.", session.mode === "auto" && HOW_TO_LEAVE];
       result.output += `\n[${remarks.filter(Boolean).join(" ")}]`;
       result.ok = false;
     },
-    afterTurn: () => void disarm(),
+    afterTurn: () => void inspect(),
+    async close() {
+      await Promise.all(survivors.splice(0).map((job) => job.stop()));
+      inspect();
+    },
   };
 }
 
