@@ -36,6 +36,8 @@ export const LINEAGE_COMMANDS = {
 export interface RestoreReport {
   /** False after a dry run, or if there are conflicts and no `force`. Nothing has changed then. */
   applied: boolean;
+  /** Whether the conversation goes to another point too. */
+  conversation: boolean;
   /** Paths are relative to the project. */
   files: { path: string; action: "restore" | "delete" | "merge" }[];
   /** Files that someone else has changed since, in the same places. */

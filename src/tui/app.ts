@@ -68,6 +68,7 @@ export class App implements Component {
   #onEvent(event: Event): void {
     if (event.type === "approval" || event.type === "question") this.requests.add(event);
     if (event.type === "settled") this.requests.remove(event.id);
+    if (event.type === "tool_end") this.requests.callEnded();
     if (event.agent !== undefined) return;
     if (event.type === "session") this.requests.clear();
     if (event.type === "user") this.unrecorded = undefined;

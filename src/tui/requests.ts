@@ -44,6 +44,7 @@ export class Requests {
   #doubted: { key: Key; timer: Timer } | undefined;
   #lastKey = -Infinity;
   #pause: Timer | undefined;
+  #lastBody: string | undefined;
 
   constructor(host: RequestHost) {
     this.#host = host;
@@ -71,6 +72,10 @@ export class Requests {
     this.#takeDoubted();
   }
 
+  callEnded(): void {
+    this.#lastBody = undefined;
+  }
+
   clear(): void {
     for (const { id } of this.#queue) this.remove(id);
   }
@@ -84,7 +89,9 @@ export class Requests {
       else host.interrupt();
     };
     if (request.type === "question") {
-      if (request.body) host.show({ kind: "answer", text: request.body });
+      // The questions of one form share their body.
+      if (request.body && request.body !== this.#lastBody) host.show({ kind: "answer", text: request.body });
+      this.#lastBody = request.body;
       return question(request)((answers = []) => reply({ type: "answer", id, answers }));
     }
     // What is too tall to repaint is printed, so that none of it is hidden.

@@ -110,13 +110,13 @@ test("an approval shows the rule, always is remembered, and /permissions revokes
   box.write("job.sh", "echo ran >> log", 0o755);
   const command = call("bash", { command: "./job.sh now" });
   box.script(command, command, say("Twice."));
-  const terminal = await Terminal.open(box, ["start"]);
+  const terminal = await Terminal.open(box, ["start", "--allow", "bash(make)"]);
   await terminal.sees(/Allow this command\?\n +\.\/job\.sh now[^]*a +always allow bash\(/);
   terminal.type("a");
   await terminal.sees("Twice.");
   expect(box.read("log")).toBe("ran\nran\n");
   terminal.type("/permissions\r");
-  await terminal.sees("Revoke which?");
+  await terminal.sees(/allow rule +bash\(make\)[^]*Revoke which\?/);
   terminal.type("\r");
   await terminal.sees("Revoked bash(");
 });
@@ -259,6 +259,8 @@ test("/diff, /undo, Esc Esc, /tree, /fork, /new, /resume and /export", async () 
   await terminal.ask("/diff", /^made\.txt +\+1 -0\n +1 \+ made/m);
   terminal.type("/undo\r");
   await terminal.until(() => !existsSync(box.path("made.txt")));
+  await terminal.ask("/redo", "Restored:");
+  expect(terminal.text.match(/^› first$/gm)).toHaveLength(1);
 
   terminal.type("\x1b\x1b");
   await choose("Rewind to before which prompt?");

@@ -49,5 +49,5 @@ export function reportOf(
   }
   lines.push(...section(applied ? "Overwritten, until a redo" : "Conflicts with later changes", conflicts));
   if (blocked) lines.push("Nothing was changed. Force overwrites those later changes, and a redo brings them back.");
-  return { applied, files, conflicts, uncovered, summary: lines.join("\n") };
+  return { applied, conversation, files, conflicts, uncovered, summary: lines.join("\n") };
 }

@@ -22,8 +22,7 @@ async function restore(app: App, command: Rewind | CommandOf<"undo">): Promise<v
   requireIdle(app);
   const { conversation, display } = app;
   const report = await conversation.send(command);
-  const movesConversation = command.type === "rewind" ? command.scope !== "files" : command.redo;
-  if (report.applied && movesConversation) await conversation.reload();
+  if (report.applied && report.conversation) await conversation.reload();
   conversation.transcript.note(report.summary, report.applied ? "info" : "warning");
   if ("prompt" in report && report.prompt && report.applied) app.giveBack([report.prompt]);
   if (report.applied || report.conflicts.length === 0) return;

@@ -48,12 +48,16 @@ export async function permissions(app: App): Promise<void> {
   const { conversation, display, host } = app;
   const { mode } = conversation.gauges;
   const { grants } = await conversation.send({ type: "grants" });
-  const rules = (host.config().rules ?? []) as { tool?: string; pattern?: string; verdict: string }[];
+  const { rules = [], allow = [] } = host.config() as {
+    rules?: { tool?: string; pattern?: string; verdict: string }[];
+    allow?: string[];
+  };
   showTerms(app, "Permissions", [
     [`${mode} mode`, MEANINGS[mode]],
     ...rules.map(
       ({ tool = "*", pattern = "*", verdict }) => [`${verdict} rule`, printable(`${tool}(${pattern})`)] as const,
     ),
+    ...allow.map((rule) => ["allow rule", printable(rule)] as const),
     ...grants.map(({ rule, scope }) => [`allowed: ${scope}`, printable(rule)] as const),
   ]);
   if (grants.length === 0) return;
