@@ -2,8 +2,10 @@
 import { lstatSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, isAbsolute, join, parse, sep } from "node:path";
 import type { Settings } from "../config/settings.ts";
+import { trueSpelling } from "../system/paths.ts";
 
 const MOST_LINKS = 40;
+const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
 /** Links below these mean something else to each process. */
 const PER_PROCESS = /^\/(?:proc|dev\/(?:fd|std\w+))$/;
 
@@ -34,7 +36,7 @@ export function entryAt(path: string): Stats | undefined {
 /** Follows links as the kernel would, also where they dangle, come before `..`, or lead to what does not exist yet. */
 export function realPath(path: string): string {
   let resolved = parse(path).root;
-  const pending = path.slice(resolved.length).split(sep).reverse();
+  const pending = path.slice(resolved.length).split(SEPARATOR).reverse();
   for (let links = 0, name = pending.pop(); name !== undefined; name = pending.pop()) {
     const next = join(resolved, name);
     if (PER_PROCESS.test(next)) return [next, ...pending.reverse()].join(sep);
@@ -42,10 +44,10 @@ export function realPath(path: string): string {
       links++;
       const target = readlinkSync(next);
       if (isAbsolute(target)) resolved = parse(target).root;
-      pending.push(...target.slice(parse(target).root.length).split(sep).reverse());
+      pending.push(...target.slice(parse(target).root.length).split(SEPARATOR).reverse());
     } else resolved = next;
   }
-  return resolved;
+  return trueSpelling(resolved);
 }
 
 /** For paths that are already resolved. True for `directory` itself too. */

@@ -6,6 +6,7 @@ import type { Function as FunctionNode, ParameterExpansionPart, ParsedScript } f
 import type { Environment } from "../../system/paths.ts";
 import { shellArgv } from "../../system/process.ts";
 import { clip } from "../../system/text.ts";
+import { gitBash } from "../../system/windows.ts";
 import { changesNothing, type Action } from "../actions.ts";
 import { isInert, setVariable } from "./builtins.ts";
 import { BASH_ONLY, judgeCommand } from "./command.ts";
@@ -288,6 +289,7 @@ class Walker {
 
 export function analyse(command: string, cwd: string, home: string, env: Environment): Action[] {
   const line = new Line(cwd, home, env);
+  if (process.platform === "win32" && !gitBash(env)) line.opaque("it is PowerShell, which the gate cannot read", true);
   if (BASH_ONLY.test(command) && !shellArgv(command, env)[0]!.includes("bash"))
     line.opaque("it needs bash, which is missing");
   try {

@@ -110,6 +110,10 @@ export class Line {
   /** Where a name may lead. Empty if that is not known. */
   paths({ known, value }: Arg): string[] {
     if (!known) return [];
+    if (process.platform === "win32" && value.startsWith("/")) {
+      if (/^\/[a-z](?:\/|$)/i.test(value)) return [`${value[1]}:/${value.slice(3)}`];
+      this.opaque(`only Git Bash knows where ${value} is`);
+    }
     return isAbsolute(value) ? [value] : this.scope.cwds.map((cwd) => `${cwd}${sep}${value}`);
   }
 
