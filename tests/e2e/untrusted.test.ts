@@ -10,6 +10,21 @@ const LANGUAGE_SERVER = join(import.meta.dir, "../links/lsp/scripted-server.ts")
 const sent = (box: Box) => JSON.stringify(box.bodies());
 const trust = async (box: Box) => expect((await box.agent(["trust"])).code).toBe(0);
 
+test("instructions import no ignored file but Markdown", async () => {
+  await using box = new Box({
+    "AGENTS.md": "@.envrc @state/prod.yml @linked.md @mine.md @package.json",
+    ".gitignore": ".envrc\nstate/\nmine.md",
+    ".envrc": "hidden-1",
+    "state/prod.yml": "hidden-2",
+    "state/other": "hidden-3",
+    "mine.md": "shown-1",
+    "package.json": "shown-2",
+  });
+  box.sh("ln -s state/other linked.md");
+  await box.run(["go"]);
+  expect(sent(box).match(/(?:hidden|shown)-\d/g)).toEqual(["shown-1", "shown-2"]);
+});
+
 test("a link reveals neither the names in a folder elsewhere nor the start of a file", async () => {
   await using box = new Box({ "~/private/hidden.md": "hidden" });
   box.sh("mkdir .claude && ln -s ~/private .claude/agents && ln -s ~/private/hidden.md .mcp.json");
@@ -22,6 +37,7 @@ test("a link reveals neither the names in a folder elsewhere nor the start of a 
 test.each([
   ["cat ~/notes", "accept-edits"],
   ["cat link", "accept-edits"],
+  ["cat local", "accept-edits"],
   ["touch made && echo hidden", "free"],
 ])("a command's line `%s` needs trust in %s", async (line, mode) => {
   await using box = new Box({

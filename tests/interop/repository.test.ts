@@ -15,7 +15,7 @@ test.skipIf(lacking("Node (see .ci/setup)", existsSync(NODE)))("tsc tells apart 
   });
   const ask = async () => {
     box.script(call("symbol_context", { name: "shut", path: "all.ts" }));
-    return (await box.run(["go"])).tools[0].output;
+    return (await box.run(["go", "--trust"])).tools[0].output;
   };
   expect(await ask()).toMatch(/^a\.ts:2[^]*a guess.*\n {2}all\.ts:3.*\n {2}all\.ts:4/);
   const args = JSON.stringify([join(ROOT, "node_modules/.bin/tsc"), "--lsp", "--stdio"]);

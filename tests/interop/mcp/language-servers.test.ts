@@ -37,13 +37,13 @@ test.skipIf(lacksCounterpart("mcp", "pyright-langserver")).each(SERVERS)(
       call("edit", { path: file, old_string: '= "one"', new_string: "= 2" }),
       call("write", { path: `new [ü] file${extension}`, content: "missing()\n" }),
     );
-    const { tools } = await box.run(["go"]);
+    const { tools } = await box.run(["go", "--trust"]);
     expect(tools.map(({ ok }) => ok)).toEqual([true, true, true, true]);
     expect(tools[1].output).toMatch(new RegExp(`New diagnostics:\\n${file}:2:\\d+: error: .*assignable.*$`));
     expect(tools[2].output).not.toContain("diagnostics");
     expect(tools[3].output).toMatch(/file.*:1:1: error: .*missing/);
 
-    const servers = (await languageServers((await box.open()).session))!;
+    const servers = (await languageServers((await box.open({ trust: true })).session))!;
     const [at, { signal }] = [{ path: box.path(file), ...use }, new AbortController()];
     const defined = (await servers.definitions(at, signal))!;
     expect(defined).toMatchObject([{ path: at.path, line: 2 }]);
