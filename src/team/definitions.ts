@@ -84,6 +84,7 @@ function fromMarkdown(settings: Settings, definition: Definition): AgentDefiniti
     source: displayPath(settings.cwd, path),
     untrusted: model !== undefined && scope === "project" && !settings.trust.covers(path, readText(path) ?? ""),
     prompt: body || BASE_INSTRUCTIONS,
+    mode: fields.text("permission-mode") === "plan" ? "plan" : undefined,
     tools: toolsOf(definition),
     model,
     drive: model && isOutsideAgent(model) ? driveOutside : undefined,

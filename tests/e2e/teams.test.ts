@@ -254,3 +254,10 @@ describe("goals", () => {
     expect((await box.run(["-c", "hello"])).code).toBe(0);
   });
 });
+
+test("an agent whose file asks for plan mode changes nothing", async () => {
+  await using box = new Box({ ".claude/agents/critic.md": "---\npermissionMode: plan\n---\nFind fault." });
+  box.script(call("delegate", { task: "look", agent: "critic" }), call("write", { path: "a", content: "1" }));
+  const { tools, result } = await box.run(["go", "--mode", "free"]);
+  expect([tools.map(({ ok }) => ok), result.files]).toEqual([[false, true], []]);
+});
