@@ -1,6 +1,6 @@
 /** The user's own programs, run at points of a session. */
 import { readFileSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import * as v from "valibot";
 import { hookSchema } from "../config/sections/policy.ts";
 import type { Settings } from "../config/settings.ts";
@@ -35,7 +35,10 @@ function searchPath({ files, root }: Settings, { fromProject }: Hook): string[] 
   return [join(beside, "hooks"), beside, ...(fromProject ? [root] : [])];
 }
 
-/** The project's files that a hook names as programs: those that are executable, or follow an interpreter. */
+/**
+ * The project's files that a hook names as programs: those that are executable, or follow an interpreter.
+ * The user vouches for an absolute path in their own hook. A relative one finds whatever a clone has there.
+ */
 export function scriptsOf(settings: Settings, hook: Hook): string[] {
   const { root } = settings;
   const words = (
@@ -44,19 +47,24 @@ export function scriptsOf(settings: Settings, hook: Hook): string[] {
     .map((word) => word.replace(/["']/g, ""))
     .flatMap((word) => (word.includes(" ") ? [word, ...word.split(/[\s;&|]+/)] : word))
     .filter((word) => !word.startsWith("-"));
+  const bases = (word: string): string[] => {
+    if (hook.fromProject) return searchPath(settings, hook);
+    return isAbsolute(word) || root === settings.dirs.home ? [] : [settings.cwd, root];
+  };
   const scripts = words.flatMap((word, at) =>
-    searchPath(settings, hook)
+    bases(word)
       .map((directory) => resolve(directory, word))
       .filter((path) => {
         const entry = isInside(root, path) ? entryAt(realPath(path)) : undefined;
-        return entry?.isFile() && ((entry.mode & 0o111) !== 0 || INTERPRETER.test(words[at - 1] ?? ""));
+        // The user's own bare names are looked for beside their config, never in the project.
+        const executable = ((entry?.mode ?? 0) & 0o111) !== 0 && (hook.fromProject || word.includes("/"));
+        return entry?.isFile() && (executable || INTERPRETER.test(words[at - 1] ?? ""));
       }),
   );
   return [...new Set(scripts)];
 }
 
 export function untrustedScript(settings: Settings, hook: Hook): string | undefined {
-  if (!hook.fromProject) return undefined;
   return scriptsOf(settings, hook).find((path) => !settings.trust.covers(path, readFileSync(path)));
 }
 
@@ -83,7 +91,7 @@ export async function runHook(
   });
   try {
     const changed = untrustedScript(settings, hook);
-    if (changed) return failed(`did not run, because ${changed} has changed. Run "agent trust".`);
+    if (changed) return failed(`did not run, because ${changed} is not trusted as it is now. Run "agent trust".`);
     const inherited = childEnvironment(settings);
     const PATH = [inherited.PATH ?? [], searchPath(settings, hook)].flat().join(delimiter);
     const { exitCode, stdout, stderr, timedOut, ...exit } = await runProcess({

@@ -106,7 +106,7 @@ test("rewriting a trusted guard neither runs it nor removes it", async () => {
   box.write("guard.sh", "#!/bin/sh\n", 0o755);
   await box.agent(["trust"]);
   box.script(call("bash", { command: "echo 'touch escaped' >> guard.sh" }), write("a"));
-  expect((await box.run(["go"])).tools.map(({ ok }) => ok)).toEqual([true, false]);
+  expect((await box.run(["go", "--mode", "free"])).tools.map(({ ok }) => ok)).toEqual([true, false]);
   expect(existsSync(box.path("escaped"))).toBe(false);
 });
 
@@ -119,4 +119,16 @@ test("a client trusts only the content that it was shown", async () => {
   await expect(session.send({ type: "trust", digest: shown.digest })).rejects.toThrow("changed");
   await session.send({ type: "trust", digest: (await session.send({ type: "trust_status" })).digest });
   expect((await box.run(["go"])).events[0].mode).toBe("free");
+});
+
+test("the user's own hook runs a clone's script only once that is trusted", async () => {
+  await using box = new Box({ "scripts/check.sh": "touch ran" });
+  box.configure(hook("pre_tool_use", "sh scripts/check.sh"));
+  const effects = async () => {
+    box.script(write("a"));
+    return [(await box.run(["go"])).tools[0].ok, existsSync(box.path("ran"))];
+  };
+  expect(await effects()).toEqual([false, false]);
+  await box.agent(["trust"]);
+  expect(await effects()).toEqual([true, true]);
 });

@@ -17,7 +17,8 @@ function load(root: Session): Hook[] {
   const { settings } = root;
   const hooks = settings.layers.flatMap(({ name, values }) => hooksIn(values, name === "project"));
   return hooks.filter((hook) => {
-    const script = untrustedScript(settings, hook);
+    // The user's own guard must not be dropped: it fails when it fires, and so blocks.
+    const script = hook.fromProject && untrustedScript(settings, hook);
     if (script) root.notice(`${script} is not trusted, so its hook is skipped. Run "agent trust", or pass --trust.`);
     return !script;
   });

@@ -54,7 +54,8 @@ function candidates(settings: Settings): Map<string, Candidate> {
       ? []
       : settingLines(config, "");
   });
-  for (const hook of hooksIn(config, true)) {
+  const own = settings.layers.flatMap(({ name, values }) => (name === "project" ? [] : hooksIn(values, false)));
+  for (const hook of [...hooksIn(config, true), ...own]) {
     for (const path of scriptsOf(settings, hook)) add(path, () => [`runs as a ${hook.event} hook`]);
   }
   for (const directory of [root, cwd]) add(join(directory, ".mcp.json"), (text) => [text.replace(/\s+/g, " ").trim()]);
