@@ -30,7 +30,7 @@ function commandLines(script: string) {
   const lines: string[][] = [];
   JSON.stringify(parse(script), (_, node) => {
     if (node?.type === "Command" && node.name?.value === "agent")
-      lines.push(node.suffix.map((word: any) => word.value));
+      lines.push(node.suffix.flatMap((word: any) => word.value ?? []));
     return node;
   });
   return lines;
@@ -71,16 +71,21 @@ describe.each(PAGES)("%s", (page) => {
   });
 });
 
-test.each(["docs/headless.md", "docs/undo.md"])("the first example of %s runs", async (page) => {
-  await using box = new Box({ "a.txt": "one\n" });
-  box.model.play({
-    steps: [],
-    respond: ({ last }) =>
-      last.includes("the router") ? call("write", { path: "router.txt", content: "new" }) : say("Done."),
-  });
-  box.sh("git init -q && git add . && git commit -qm first && echo two >> a.txt");
-  const env = { ...box.env, PATH: `${dirname(BINARY)}:${box.env.PATH}` };
-  const script = blocks(page, "sh")[0]!;
+/** The pages whose first example needs nothing but a project and a model. */
+const RUNNABLE = ["headless", "undo", "memory", "verification", "review", "workflows", "web"];
+
+test.each(RUNNABLE)("the first example of docs/%s.md runs", async (name) => {
+  const manifest = '{"scripts":{"test":"true"}}';
+  await using box = new Box({ "package.json": manifest, "plan.md": "Add OAuth.", "src/auth.ts": "let user;\n" });
+  box.sh("git init -qb main && git add . && git commit -qm first && git checkout -qb topic");
+  box.sh("echo 'let a;' >> src/auth.ts && git commit -qam second && echo 'let b;' >> src/auth.ts");
+  box.sh("git diff > changes.patch");
+  const answer = say('{"summary":"Done.","findings":[],"tests":[]}');
+  const change = call("write", { path: "router.txt", content: "new" });
+  box.model.play({ steps: [], respond: ({ last }) => (last.includes("the router") ? change : answer) });
+  const PATH = [dirname(BINARY), dirname(Bun.which("npm")!), box.env.PATH].join(":");
+  const env = { ...box.env, PATH, EDITOR: "true", npm_config_update_notifier: "false" };
+  const script = blocks(`docs/${name}.md`, "sh")[0]!;
   const child = Bun.spawn(["bash", "-e", "-c", script], { cwd: box.project, env, stderr: "pipe" });
   expect({ code: await child.exited, stderr: await child.stderr.text() }).toMatchObject({ code: 0 });
 });
