@@ -72,6 +72,12 @@ export async function execute(agent: Agent, turn: Turn, call: CheckedCall, model
   }
 }
 
+/** Each long output names a log of its own, which would make two runs of a command look different. */
+function withoutLogNames(output: string, logDirectory: string): string {
+  const [first, ...afterLogs] = output.split(logDirectory);
+  return first + afterLogs.map((rest) => rest.replace(/^\S+/, "")).join("");
+}
+
 function onlyReads(step: CheckedCall | ToolResult): boolean {
   if (!("effects" in step)) return true;
   const { writes, command, external } = step.effects;
@@ -103,7 +109,7 @@ export async function runCalls(agent: Agent, turn: Turn, calls: ToolCall[], loop
   async function recordRunning(): Promise<void> {
     for (const { call, result: pending } of running.splice(0)) {
       const result = await pending;
-      const warning = loopWatch.observe(call, result.output);
+      const warning = loopWatch.observe(call, withoutLogNames(result.output, agent.workspace.outputs.directory));
       const capped = agent.workspace.cap(agent.redactor.text(result.output), outputLimit(info));
       const output = (capped.trim() ? capped : "(no output)") + (warning ? `\n\n${warning}` : "");
       const details = agent.redactor.json(result.details);

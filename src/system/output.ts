@@ -1,22 +1,44 @@
-/** Standard output and error, without `process.stdout`, which costs megabytes to load. */
-import type { FileSink } from "bun";
+/**
+ * Standard output and error. `process.stdout` costs megabytes to load, and `Bun.stdout` leaves a pipe non-blocking,
+ * which breaks the next program that writes to it.
+ */
+import { write } from "node:fs";
+import { errorCode } from "./files.ts";
 import { printable } from "./text.ts";
 
-let stdout: FileSink | undefined;
-let stderr: FileSink | undefined;
-
-async function send(sink: FileSink, text: string): Promise<void> {
-  await sink.write(text);
-  await sink.flush();
+/** Returns how many bytes were taken. A stalled reader blocks another thread, so signals are still heard. */
+function writeSome(descriptor: number, bytes: Uint8Array): Promise<number> {
+  return new Promise((resolve, reject) => {
+    write(descriptor, bytes, (error, count) => {
+      if (errorCode(error) === "EAGAIN") setTimeout(resolve, 1, 0);
+      else if (error) reject(error);
+      else resolve(count);
+    });
+  });
 }
+
+/** Writes in order. What arrives during one write goes out together in the next. */
+function writer(descriptor: number): (text: string) => Promise<void> {
+  let waiting: string[] = [];
+  let written = Promise.resolve();
+  async function flush(): Promise<void> {
+    let bytes = Buffer.from(waiting.join(""));
+    waiting = [];
+    while (bytes.length > 0) bytes = bytes.subarray(await writeSome(descriptor, bytes));
+  }
+  return (text) => {
+    if (waiting.push(text) === 1) written = written.then(flush, flush);
+    return written;
+  };
+}
+
+const writeStandardError = writer(2);
 
 /** Writes text as it is. Resolves once the reader has room for it, and rejects if the reader has gone. */
-export function writeOut(text: string): Promise<void> {
-  return send((stdout ??= Bun.stdout.writer()), text);
-}
+export const writeOut = writer(1);
 
 export function writeError(text: string): Promise<void> {
-  return send((stderr ??= Bun.stderr.writer()), text).catch(() => {});
+  return writeStandardError(text).catch(() => {});
 }
 
 /** A line for a person to read. Escape sequences are removed. */

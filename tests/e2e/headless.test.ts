@@ -53,6 +53,14 @@ describe("each ending has its exit code and exactly one result", () => {
     ["the time limit", ["--timeout", "0.2"], [hang()], 3, "limit", "max_time"],
     ["the output limit", [], Array(4).fill(say("a", { stop: "length" })), 3, "limit", "max_output"],
     ["a loop", [], Array.from({ length: 9 }, again), 3, "limit", "loop"],
+    [
+      "a loop with long output",
+      ["--mode", "free"],
+      Array(9).fill(call("bash", { command: "seq 100000" })),
+      3,
+      "limit",
+      "loop",
+    ],
     ["a refusal", [], [say("", { stop: "refusal" })], 4, "blocked", "refusal"],
     ["a missing approval", [], [call("bash", { command: "touch made" })], 4, "blocked", "approval_needed"],
   ])("%s", async (_name, flags, steps, code, status, errorCode) => {
@@ -150,6 +158,13 @@ test("a slow reader gets every byte of a large result", async () => {
       .map(({ delta }) => delta)
       .join(""),
   ).toBe(run.result.text);
+});
+
+test("the pipes are left as they were, for the next command of a script", async () => {
+  await using box = new Box();
+  const script =
+    'echo hi | { "$@" >&2; "$@"; head -c 1000000 /dev/zero; echo "wrote $?"; } 2>&1 | (sleep 0.3; tail -c 8)';
+  expect((await box.agent(["run", "go"], { wrapper: ["bash", "-c", script, "sh"] })).stdout).toBe("wrote 0\n");
 });
 
 test("a file that streams in 20,000 fragments is reported once", async () => {
