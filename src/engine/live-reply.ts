@@ -58,7 +58,7 @@ export class LiveReply {
     return this.#show(safe);
   }
 
-  /** For an attempt that failed and will be made again. */
+  /** For an attempt that will be made again, or deltas that are recorded already. */
   discard(): Promise<void> {
     this.shown.length = this.#joined = 0;
     return this.#agent.strand.discardDrafts();

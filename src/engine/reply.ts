@@ -33,6 +33,7 @@ async function send(agent: Agent, turn: Turn, model: Model, live: LiveReply): Pr
       cacheKey: agent.strand.id,
       signal: turn.signal,
       onDeltas: (deltas) => live.push(deltas),
+      onRecorded: () => live.discard(),
       notice: (message) => void agent.emit({ type: "notice", level: "warning", message }),
     });
   } finally {

@@ -28,6 +28,8 @@ export interface ModelRequest {
   signal: AbortSignal;
   /** Gets what each network read brought, neighbours of one type joined. Reading waits for it. */
   onDeltas(deltas: Delta[]): Promise<void>;
+  /** For a model that records part of its reply itself: the deltas so far are in the strand now. */
+  onRecorded?(): Promise<void>;
   notice(message: string): void;
 }
 

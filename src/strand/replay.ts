@@ -13,7 +13,7 @@ export function toolEndEvent({ callId, name, ok, output, details }: ToolMessage)
 /** The events that show a branch to a client that was not there. */
 export function replay(branch: readonly Entry[]): EventBody[] {
   const events: EventBody[] = [];
-  let calls: ToolCall[] = [];
+  const calls = new Map<string, ToolCall>();
   let answer = "";
   for (const entry of branch) {
     if (entry.kind === "turn") events.push({ type: "result", ...entry.result, text: answer });
@@ -30,9 +30,9 @@ export function replay(branch: readonly Entry[]): EventBody[] {
         if (part.type !== "tool_call" && part.text) events.push({ type: part.type, delta: part.text });
       }
       answer = textOf(message) || answer;
-      calls = callsOf(message);
+      for (const call of callsOf(message)) calls.set(call.id, call);
     } else {
-      const call = calls.find(({ id }) => id === message.callId);
+      const call = calls.get(message.callId);
       events.push({ type: "tool_start", id: message.callId, name: message.name, arguments: call?.arguments ?? {} });
       events.push(toolEndEvent(message));
     }
