@@ -13,8 +13,8 @@ import { teamCommands } from "./commands/team.ts";
 import { terminalCommands } from "./commands/terminal.ts";
 
 export const COMMAND_TABLE: readonly CommandSpec[] = [
-  ...terminalCommands,
   ...coreCommands,
+  ...terminalCommands,
   ...lineageCommands,
   ...modelsCommands,
   ...knowledgeCommands,
