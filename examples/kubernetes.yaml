@@ -54,7 +54,12 @@ spec:
           ports:
             - { name: http, containerPort: 4100 }
           readinessProbe:
-            httpGet: { path: /health, port: http }
+            # httpGet cannot take a header from a secret.
+            exec:
+              command:
+                - sh
+                - -c
+                - 'echo "Authorization: Bearer $AGENT_SERVE_TOKEN" | curl -fsS --noproxy "*" -H @- http://127.0.0.1:4100/health'
             periodSeconds: 2
           # Not /health: a restart would not bring a lost database back.
           livenessProbe:

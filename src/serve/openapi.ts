@@ -77,7 +77,7 @@ export function openApi(): object {
     security: [{ bearer: [] }],
     paths: {
       ...sessionPaths(),
-      "/health": { get: operation("health", "200 while the server takes work, else 503.", health, { security: [] }) },
+      "/health": { get: operation("health", "200 while the server takes work, else 503.", health) },
       "/metrics": { get: operation("metrics", "Prometheus metrics.", { "text/plain": { schema: STRING } }) },
       "/openapi.json": { get: operation("describe", "This description.", json({ type: "object" })) },
     },

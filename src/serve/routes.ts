@@ -123,8 +123,7 @@ export function httpHandler(hub: Hub, config: Config["serve"], token: string): (
     if (request.method === "OPTIONS" && request.headers.has("origin")) {
       return new Response(null, { status: 204, headers: CROSS_ORIGIN });
     }
-    // Probes carry no token, and learn nothing but the status.
-    if (pathname !== "/health") checkBearer(request, token);
+    checkBearer(request, token);
     const id = /^\/sessions\/([\w-]{1,100})(?:\/|$)/.exec(pathname)?.[1] ?? "";
     const methods = routes[id ? pathname.replace(`/sessions/${id}`, "/sessions/:id") : pathname];
     if (!methods) throw new AgentError("not_found", "There is no such path. GET /openapi.json lists them.");

@@ -50,7 +50,8 @@ describe("over HTTP", () => {
     expect({
       noToken: (await fetch(`${server.url}/sessions`, { method: "POST" })).status,
       wrongToken: await status("/metrics", { headers: { authorization: `Bearer ${TOKEN}x` } }),
-      health: (await fetch(`${server.url}/health`)).status,
+      healthNoToken: (await fetch(`${server.url}/health`)).status,
+      health: await status("/health"),
       host: await status("/health", { headers: { host: "rebound.example" } }),
       origin: await post("/sessions", "{}", { origin: "https://other.example" }),
       localPage: await post("/sessions", "{}", { origin: "http://127.0.0.1:1" }),
@@ -71,6 +72,7 @@ describe("over HTTP", () => {
     }).toEqual({
       noToken: 401,
       wrongToken: 401,
+      healthNoToken: 401,
       health: 200,
       host: 403,
       origin: 403,
