@@ -4,10 +4,11 @@ import { AgentError, type Failure } from "../protocol/failure.ts";
 import type { Database, Statement } from "../strand/sql/database.ts";
 import type { Lease } from "../strand/sql/leases.ts";
 import { Refusal } from "./guards.ts";
+import type { Progress } from "./progress.ts";
 
 const MOST_OPEN = 100;
 const KEY_LIFETIME_MS = 24 * 3600_000;
-const DONE = "state = 'done', body = '', prompt = NULL";
+const DONE = "state = 'done', body = '', prompt = NULL, progress = NULL";
 
 /** Servers send the last two to each other; clients cannot. */
 export type Routed = Command | { type: "describe" } | { type: "unload" };
@@ -20,6 +21,8 @@ export interface OpenCommand {
   /** The strand's tip when it was started. */
   tip: number;
   recoveries: number;
+  /** A started prompt's `Progress`, as JSON. */
+  progress: string | null;
 }
 
 /** The side of the server that a command arrives at. */
@@ -92,7 +95,7 @@ export class CommandTaker {
 
   list(state: "waiting" | "started"): Promise<OpenCommand[]> {
     return this.#lease.query(
-      `SELECT key, prompt, tip, recoveries FROM agent_commands
+      `SELECT key, prompt, tip, recoveries, progress FROM agent_commands
        WHERE session = $1 AND state <> 'done' AND state = $3 AND HELD ORDER BY position`,
       state,
     );
@@ -127,6 +130,11 @@ export class CommandTaker {
   async drop(keys: readonly string[]): Promise<void> {
     if (keys.length > 0) await this.#lease.write(["SELECT 1 WHERE HELD"], ...keys.map(promptDone));
   }
+}
+
+export function saveProgress(key: string, progress: Progress): Statement {
+  const update = "UPDATE agent_commands SET progress = $4 WHERE session = $1 AND key = $3 AND HELD";
+  return [update, key, JSON.stringify(progress)];
 }
 
 export function promptDone(key: string): Statement {

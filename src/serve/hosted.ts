@@ -12,6 +12,7 @@ import type { Store } from "../strand/store.ts";
 import { CommandTaker, type CommandQueue, type OpenCommand, type Routed } from "./command-queue.ts";
 import { JournalWriter, readEnd, type Batch } from "./journal.ts";
 import type { Metrics } from "./metrics.ts";
+import { resumeFrom } from "./progress.ts";
 import { Recorder, saveOptions } from "./recorder.ts";
 import { sessionSettings, type SessionOptions } from "./session-options.ts";
 import { carryingOn, findLeftovers, serverStopped, takeOver, type Leftovers } from "./take-over.ts";
@@ -109,7 +110,8 @@ export class Hosted {
     if (sequel) {
       metrics.takeovers++;
       session.notice("The server stopped during this turn, which now carries on.", "info");
-      void session.turns.prompt(sequel);
+      const ended = session.turns.prompt(sequel);
+      if (leftovers.progress) void ended.finally(resumeFrom(leftovers.progress, session.turns.current!));
     } else this.#journal.settle(session.strand.tip);
     void this.takeCommands();
   }

@@ -5,18 +5,18 @@ import { AgentError, messageOf } from "../protocol/failure.ts";
 import type { OpenedSession, SessionRequest } from "../protocol/server.ts";
 import { openStoreAt, storeAddress } from "../strand/open-store.ts";
 import type { Database } from "../strand/sql/database.ts";
-import { SqlStore } from "../strand/sql/store.ts";
 import type { Store } from "../strand/store.ts";
 import { resolveId } from "../strand/tree.ts";
 import { warn } from "../system/output.ts";
 import { within } from "../system/time.ts";
 import { CommandQueue, type Routed } from "./command-queue.ts";
+import { forgetOrphans } from "./forget.ts";
 import { Refusal } from "./guards.ts";
 import { Metrics } from "./metrics.ts";
 import { Roster } from "./roster.ts";
 import { sessionSettings, withRequest, type SessionOptions } from "./session-options.ts";
 import { Signals, type Topic } from "./signals.ts";
-import { openTables } from "./tables.ts";
+import { closeTables, openTables } from "./tables.ts";
 import { Watchers } from "./watchers.ts";
 
 const SWEEP_MS = 1000;
@@ -104,6 +104,7 @@ export class Hub {
       if (this.#sweptAt - this.#forgotAt > FORGET_MS) {
         this.#forgotAt = this.#sweptAt;
         await this.#queue.forgetOld();
+        await forgetOrphans(this.store, this.#database);
       }
     } catch (error) {
       if (!this.roster.draining) this.#report("sweep", error);
@@ -117,8 +118,8 @@ export class Hub {
   }
 
   async #register(id: string, options: SessionOptions): Promise<void> {
-    const insert = "INSERT INTO agent_sessions (id, options) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-    await this.#database.query(insert, id, JSON.stringify(options));
+    const insert = "INSERT INTO agent_sessions (id, options, loaded) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    await this.#database.query(insert, id, JSON.stringify(options), Date.now());
   }
 
   async open(request: SessionRequest): Promise<OpenedSession> {
@@ -170,12 +171,14 @@ export class Hub {
   }
 
   send(id: string, command: Command, key: string | undefined): Promise<unknown> {
-    if (command.type !== "prompt") return this.#route(id, command, key);
-    if (this.roster.draining) throw new Refusal(503, "busy", "The server is shutting down.");
+    if (command.type !== "prompt" && command.type !== "steer") return this.#route(id, command, key);
+    if (command.type === "prompt" && this.roster.draining)
+      throw new Refusal(503, "busy", "The server is shutting down.");
     if (!command.text.trim() && !command.attach?.length && !command.media?.length) {
       throw new AgentError("usage", "The prompt is empty.");
     }
-    return this.#route(id, { ...command, text: this.#redactor.text(command.text) }, key);
+    const { text, input } = command;
+    return this.#route(id, { ...command, ...this.#redactor.json({ text, input }) }, key);
   }
 
   async #route(id: string, command: Routed, given?: string): Promise<unknown> {
@@ -215,7 +218,7 @@ export class Hub {
   }
 
   async close(): Promise<void> {
-    if (!(this.store instanceof SqlStore)) await this.#database.close();
+    await closeTables(this.store, this.#database);
     await this.store.close();
   }
 }

@@ -1,20 +1,22 @@
 import type { Event, EventBody, EventOf, Queues } from "../protocol/events.ts";
 import type { Session } from "../runtime/session.ts";
 import type { Statement } from "../strand/sql/database.ts";
-import { promptDone, type OpenCommand } from "./command-queue.ts";
+import { promptDone, saveProgress, type OpenCommand } from "./command-queue.ts";
 import type { JournalWriter } from "./journal.ts";
+import { progressOf } from "./progress.ts";
 import type { SessionOptions } from "./session-options.ts";
 
 const SET_RUNNING = "UPDATE agent_sessions SET running = $3 WHERE id = $1 AND token = $2";
 
 export function saveOptions(options: SessionOptions): Statement {
-  return ["UPDATE agent_sessions SET options = $3 WHERE id = $1 AND token = $2 RETURNING id", JSON.stringify(options)];
+  const update = "UPDATE agent_sessions SET options = $3, loaded = $4 WHERE id = $1 AND token = $2 RETURNING id";
+  return [update, JSON.stringify(options), Date.now()];
 }
 
 /** Journals a session's events as one story, however often it is loaded, together with the facts that they change. */
 export class Recorder {
   /** The turn that watchers have seen begin, with the key of its prompt. */
-  turn: { key: string | undefined } | undefined;
+  turn: { key: string | undefined; began: number } | undefined;
   /** The prompts that wait in the database. They stand in for the session's own follow-ups. */
   queued: readonly OpenCommand[] = [];
   readonly journal: JournalWriter;
@@ -30,7 +32,7 @@ export class Recorder {
   }
 
   beginTurn(key?: string): void {
-    this.turn = { key };
+    this.turn = { key, began: Date.now() };
     void this.journal.add({ type: "turn_start", key });
     this.journal.alongside([SET_RUNNING, 1]);
   }
@@ -45,6 +47,7 @@ export class Recorder {
 
   record(event: Event): Promise<void> | undefined {
     const { journal } = this;
+    if (event.type === "user" || event.type === "usage" || event.type === "tool_end") return this.#advance(event);
     if (event.agent !== undefined) return journal.add(event);
     if (event.type === "turn_start") {
       if (!this.turn) this.beginTurn();
@@ -55,6 +58,15 @@ export class Recorder {
     else if (event.type === "queues") return journal.add(this.withQueued(event));
     else if (event.type !== "session" || journal.seq === 0) return journal.add(event);
     return undefined;
+  }
+
+  #advance(event: Event): Promise<void> | undefined {
+    const { turns, redactor } = this.#session;
+    const room = this.journal.add(event);
+    if (this.turn?.key !== undefined && turns.current) {
+      this.journal.alongside(saveProgress(this.turn.key, redactor.json(progressOf(turns.current, this.turn.began))));
+    }
+    return room;
   }
 
   /** The strand remembers these too, but not before its first prompt, and the server's flags would outrank it. */

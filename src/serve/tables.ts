@@ -14,7 +14,7 @@ const SCHEMA: Schema = {
   version: 1,
   statements: [
     `CREATE TABLE IF NOT EXISTS agent_sessions (${LEASE_COLUMNS},
-     options text NOT NULL, running integer NOT NULL DEFAULT 0)`,
+     options text NOT NULL, running integer NOT NULL DEFAULT 0, loaded double precision NOT NULL)`,
     "CREATE INDEX IF NOT EXISTS agent_sessions_owned ON agent_sessions (owner) WHERE owner <> ''",
     "CREATE INDEX IF NOT EXISTS agent_sessions_running ON agent_sessions (id) WHERE running = 1",
     `CREATE TABLE IF NOT EXISTS agent_events (${SESSION},
@@ -22,14 +22,20 @@ const SCHEMA: Schema = {
     `CREATE TABLE IF NOT EXISTS agent_commands (position bigserial PRIMARY KEY, ${SESSION},
      key text NOT NULL, digest text NOT NULL, body text NOT NULL, prompt text, reply text,
      state text NOT NULL DEFAULT 'waiting', taker text, tip integer, recoveries integer NOT NULL DEFAULT 0,
-     created double precision NOT NULL, UNIQUE (session, key))`,
+     progress text, created double precision NOT NULL, UNIQUE (session, key))`,
     "CREATE INDEX IF NOT EXISTS agent_commands_open ON agent_commands (session) WHERE state <> 'done'",
   ],
 };
 
+export const tablesFile = ({ place }: StoreAddress): string => join(place, "server.db");
+
 /** The store's own database or, for a directory, a SQLite file inside it. */
 export async function openTables(store: Store, address: StoreAddress): Promise<Database> {
-  const database = store instanceof SqlStore ? store.database : await openSqlite(join(address.place, "server.db"));
+  const database = store instanceof SqlStore ? store.database : await openSqlite(tablesFile(address));
   await ensureSchema(database, SCHEMA);
   return database;
+}
+
+export async function closeTables(store: Store, database: Database): Promise<void> {
+  if (!(store instanceof SqlStore)) await database.close();
 }

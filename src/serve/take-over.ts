@@ -10,6 +10,7 @@ import { replay } from "../strand/replay.ts";
 import { missingEvents } from "./catch-up.ts";
 import type { CommandQueue, CommandTaker, OpenCommand } from "./command-queue.ts";
 import type { JournalEnd } from "./journal.ts";
+import type { Progress } from "./progress.ts";
 import type { Recorder } from "./recorder.ts";
 
 /** A turn that keeps killing its server must not take down one after another. */
@@ -37,6 +38,7 @@ export interface Leftovers {
   entries: Entry[];
   /** The prompt whose turn had no result. */
   prompt?: OpenCommand & { command: CommandOf<"prompt"> };
+  progress?: Progress;
 }
 
 /** Fails any other command that had been started. */
@@ -53,6 +55,7 @@ export async function findLeftovers(
     if (started.prompt === null) await queue.finish(strand.id, started.key, { error });
     else leftovers.prompt = { ...started, command: await commands.recover(started) };
   }
+  if (leftovers.prompt?.progress) leftovers.progress = JSON.parse(leftovers.prompt.progress) as Progress;
   return leftovers;
 }
 
@@ -67,8 +70,9 @@ function sequelOf({ prompt, entries }: Leftovers, carriesOn: boolean): PromptCom
 
 /** Shows what the journal lacks. If a turn is still open, it gives the prompt that goes on with it, or else ends it. */
 export function takeOver(recorder: Recorder, leftovers: Leftovers, carriesOn: boolean): PromptCommand | undefined {
-  const { events, entries, prompt } = leftovers;
-  if (events.some(({ type }) => type === "turn_start")) recorder.turn = { key: prompt?.key };
+  const { events, entries, prompt, progress } = leftovers;
+  const began = progress?.began ?? Date.now();
+  if (events.some(({ type }) => type === "turn_start")) recorder.turn = { key: prompt?.key, began };
   else if (prompt) recorder.beginTurn(prompt.key);
   for (const event of missingEvents(replay(entries), events)) {
     if (event.type !== "result") void recorder.journal.add(event);
@@ -76,6 +80,9 @@ export function takeOver(recorder: Recorder, leftovers: Leftovers, carriesOn: bo
   }
   if (!recorder.turn) return undefined;
   const sequel = sequelOf(leftovers, carriesOn);
-  if (!sequel) recorder.endTurn(resultOfFailure(toFailure(serverStopped())));
+  if (!sequel) {
+    const result = resultOfFailure(toFailure(serverStopped()));
+    recorder.endTurn({ ...result, usage: progress?.usage ?? result.usage });
+  }
   return sequel;
 }

@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { chaos } from "../../tools/cluster/chaos.ts";
 import { POSTGRES_BIN, TestPostgres } from "../../tools/cluster/postgres.ts";
-import { call, hang, say } from "../../tools/model-server/server.ts";
+import { call, calls, hang, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { lacking } from "../support/needs.ts";
 import { ofType, prompt, serve, streamed } from "../support/serve.ts";
@@ -44,6 +44,41 @@ describe.skipIf(!postgres)("servers that share a database", () => {
     expect(ofType(events, "tool_end")).toMatchObject([{ ok: false, output: expect.stringContaining("Interrupted") }]);
     expect([ofType(events, "turn_start").length, ofType(events, "user").length]).toEqual([1, 1]);
     expect([events.at(-1), box.read("log")]).toMatchObject([{ status: "done", text: "Carried on." }, "ran\n"]);
+  });
+
+  test.each([
+    ["max_cost", "--max-cost=5"],
+    ["max_steps", "--max-steps=2"],
+  ])("a turn that is taken over keeps its %s limit, its usage, files and denials", async (code, limit) => {
+    await using box = new Box();
+    // Three dollars each.
+    const usage = { input: 0, output: 200_000 };
+    const first = calls(call("write", { path: "a.txt", content: "A" }), call("bash", { command: "touch b.txt" }));
+    box.script({ ...first, usage }, hang(), call("glob", { pattern: "*" }, { usage }), say("Past the limit."));
+    const { owner, other, id } = await twoServers(box, limit);
+    await owner.open({ resume: id, interactive: false });
+    await owner.send(id, prompt("go"));
+    await other.until(id, "tool_end", { count: 2 });
+    await until(() => box.model.requests().length === 2);
+    await owner.kill();
+    expect((await other.until(id, "result")).at(-1)).toMatchObject({
+      error: { code },
+      usage: { output: 400_000 },
+      files: ["a.txt"],
+      denied: [{ tool: "bash" }],
+    });
+  });
+
+  test("a turn that is taken over keeps its time limit", async () => {
+    await using box = new Box();
+    box.script(hang(), say("Past the limit."));
+    const { store, owner, other, id } = await twoServers(box, "--timeout=3600");
+    await owner.send(id, prompt("go"));
+    await other.until(id, "user");
+    await until(() => box.model.requests().length === 1);
+    await postgres!.run(store, `UPDATE agent_commands SET progress = jsonb_set(progress::jsonb, '{began}', '0')`);
+    await owner.kill();
+    expect((await other.until(id, "result")).at(-1)).toMatchObject({ error: { code: "max_time" } });
   });
 
   test("one that was frozen and deposed neither appends nor runs a tool when it wakes", async () => {

@@ -29,6 +29,8 @@ class Sqlite implements Database {
     this.#connection = new Connection(path);
     this.#connection.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL`);
     this.#connection.run("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+    // Otherwise the text of a deleted session would stay in the file.
+    this.#connection.run("PRAGMA secure_delete = ON");
     this.#presence = openSync(this.#lockOf(this.self), "wx", 0o600);
     tryLock(this.#presence);
   }
