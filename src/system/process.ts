@@ -121,6 +121,8 @@ export function streamProcess(launch: Launch & { input?: string }, ...sinks: [Si
     const drained = Promise.allSettled(pumps);
     const exited = child.exited.then(async (): Promise<Exit> => {
       await within(DRAIN_MS, drained);
+      // A job counts a process for a moment after its end, which would pass for something left behind.
+      if (WINDOWS && isRunning(child)) await Bun.sleep(DRAIN_MS);
       return { exitCode: child.exitCode, signal: child.signalCode?.toString() ?? null };
     });
     return { pid: child.pid, exited, drained };
