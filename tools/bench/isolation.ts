@@ -1,6 +1,6 @@
 /** Keeps agents away from the network, the user's environment and the user's files. */
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import type { Agent } from "./peers.ts";
 
 const SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
@@ -18,17 +18,29 @@ export function isIsolated(): boolean {
  * Runs `command` with an empty environment in new network and PID namespaces, and returns its exit
  * status. The PID namespace makes an agent's daemons visible to accounting and ends them with the run.
  */
-export async function runIsolated(command: string[]): Promise<number> {
+async function runIsolated(command: string[], scratch: string): Promise<number> {
   const asUser = process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"];
   const unshare = ["unshare", ...asUser, "--net", "--pid", "--fork", "--mount-proc", "--kill-child"];
   const wrapper = [...unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
-  const env = { PATH: SYSTEM_PATH };
+  const env = { PATH: SYSTEM_PATH, TMPDIR: scratch };
   if (!Bun.which("unshare", env) || !Bun.spawnSync([...wrapper, "true"], { env }).success) {
     throw new Error("cannot create a loopback-only namespace (needs Linux, unshare and ip); refusing to run agents");
   }
   const child = Bun.spawn([...wrapper, ...command], { env, stdio: ["ignore", "inherit", "inherit"] });
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => child.kill("SIGKILL"));
   return child.exited;
+}
+
+/**
+ * Outside the namespaces, runs this script again inside them and exits with its status. Inside, returns a scratch
+ * folder under `parent`, which is also TMPDIR and is removed afterwards.
+ */
+export async function isolate(parent: string, moreArguments: string[] = []): Promise<string> {
+  if (isIsolated() && process.env.TMPDIR) return process.env.TMPDIR;
+  const scratch = mkdtempSync(join(resolve(parent), "agent-bench-"));
+  const command = [process.execPath, "--no-env-file", ...process.argv.slice(1), ...moreArguments];
+  const remove = () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+  process.exit(await runIsolated(command, scratch).finally(remove));
 }
 
 export interface Workspace {

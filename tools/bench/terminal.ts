@@ -15,11 +15,13 @@ const SHAPES = {
   table: { start: "|a|b|\n|-|-|\n", deltas: ["| one ", "| `two` ", "|\n"] },
 };
 
-function launch(box: Box, args: string[]) {
+export function launch(box: Box, args: string[]) {
+  const spawnedAt = performance.now();
   let waiter: { text: string; seen: string; resolve(): void } | undefined;
   const child = Bun.spawn([BINARY, ...args], {
     cwd: box.project,
     env: { ...box.env, TERM: "xterm-256color" },
+    timeout: 120_000,
     terminal: {
       cols: 120,
       rows: 40,
@@ -32,18 +34,25 @@ function launch(box: Box, args: string[]) {
   });
   box.defer(() => child.kill("SIGKILL"));
   return {
+    spawnMs: performance.now() - spawnedAt,
+    async quit(): Promise<void> {
+      child.kill("SIGTERM");
+      await child.exited;
+      child.terminal?.close();
+    },
     /** Types, and returns the milliseconds until `text` is drawn. */
     async time(keys: string, text: string): Promise<number> {
       const started = performance.now();
       child.terminal!.write(keys);
-      await new Promise<void>((resolve) => (waiter = { text, seen: "", resolve }));
+      const drawn = new Promise<true>((resolve) => (waiter = { text, seen: "", resolve: () => resolve(true) }));
+      if (!(await Promise.race([drawn, child.exited.then(() => false)]))) throw new Error(`never drew ${text}`);
       return performance.now() - started;
     },
     cpuMs: (): number => Number(readFileSync(`/proc/${child.pid}/schedstat`, "utf8").split(" ")[0]) / 1e6,
   };
 }
 
-async function keyToEcho(): Promise<void> {
+export async function keyToEcho() {
   await using box = new Box();
   const { session } = await box.open();
   for (let turn = 0; turn < MESSAGES / 2; turn++) {
@@ -53,7 +62,7 @@ async function keyToEcho(): Promise<void> {
   await session.close();
   box.script(say(Array.from({ length: 20_000 }, () => SHAPES.list.deltas).flat(), { delayMs: 1 }));
   const ui = launch(box, ["-c"]);
-  console.log(`Resuming ${MESSAGES} messages: ${(await ui.time("", "Question 4999")).toFixed(0)} ms`);
+  const resumeMs = await ui.time("", "Question 4999");
   await ui.time("go\r", "of a list");
   const samples: number[] = [];
   for (let key = 0; key < KEYS; key++) {
@@ -61,10 +70,10 @@ async function keyToEcho(): Promise<void> {
     samples.push(await ui.time(character, character));
     await Bun.sleep(7);
   }
-  const slowest = samples.toSorted((a, b) => a - b)[Math.floor(KEYS * 0.99)]!;
-  console.log(`Key to echo while streaming: median ${median(samples).toFixed(2)} ms, p99 ${slowest.toFixed(2)} ms`);
-  console.log(`Opening the pager: ${(await ui.time("\x0f", "q closes")).toFixed(0)} ms`);
-  console.log(`Finding the first message: ${(await ui.time("/Question 0\r", "n older")).toFixed(0)} ms`);
+  const slowestMs = samples.toSorted((a, b) => a - b)[Math.floor(KEYS * 0.99)]!;
+  const pagerMs = await ui.time("\x0f", "q closes");
+  const findMs = await ui.time("/Question 0\r", "n older");
+  return { resumeMs, medianMs: median(samples), slowestMs, pagerMs, findMs };
 }
 
 async function deltaCost(start: string, deltas: string[], repeats: number): Promise<number> {
@@ -77,11 +86,13 @@ async function deltaCost(start: string, deltas: string[], repeats: number): Prom
   return ((ui.cpuMs() - before) * 1000) / (repeats * deltas.length);
 }
 
-await keyToEcho();
-for (const [name, { start, deltas }] of Object.entries(SHAPES)) {
-  const costs: string[] = [];
-  for (const repeats of [500, 5000, 50_000]) {
-    costs.push(`${(await deltaCost(start, deltas, repeats)).toFixed(1)} µs of ${repeats * deltas.length}`);
+if (import.meta.main) {
+  console.log(await keyToEcho());
+  for (const [name, { start, deltas }] of Object.entries(SHAPES)) {
+    const costs: string[] = [];
+    for (const repeats of [500, 5000, 50_000]) {
+      costs.push(`${(await deltaCost(start, deltas, repeats)).toFixed(1)} µs of ${repeats * deltas.length}`);
+    }
+    console.log(`CPU for each delta, ${name}: ${costs.join(", ")}`);
   }
-  console.log(`CPU for each delta, ${name}: ${costs.join(", ")}`);
 }

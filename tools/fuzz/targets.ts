@@ -1,0 +1,153 @@
+/** The parsers under test, each with samples of good input to mutate. Nothing that they are given is ever run. */
+import { readFileSync } from "node:fs";
+import { loadSettings } from "../../src/config/settings.ts";
+import { parseMarkdown } from "../../src/context/front-matter.ts";
+import { Gate } from "../../src/policy/gate.ts";
+import { Grants } from "../../src/policy/grants.ts";
+import { Redactor } from "../../src/policy/redact.ts";
+import { readOpinion } from "../../src/review/answer.ts";
+import { JsonlStore } from "../../src/strand/jsonl.ts";
+import { renderStrand } from "../../src/strand/export.ts";
+import { replay } from "../../src/strand/replay.ts";
+import { fold, readWhole, unansweredCalls } from "../../src/strand/tree.ts";
+import { CONTENT_LENGTH, LINES } from "../../src/system/framing.ts";
+import { RpcPeer } from "../../src/system/jsonrpc.ts";
+import { parsePatch } from "../../src/system/patch.ts";
+import { KeyDecoder } from "../../src/tui/device/keys.ts";
+import { MarkdownStream } from "../../src/tui/markdown/stream.ts";
+import { LooseDraft } from "../../src/wires/loose-draft.ts";
+import { SseParser } from "../../src/wires/sse.ts";
+import { IgnoreRules } from "../../src/workspace/ignore.ts";
+import type { Box } from "../../tests/support/box.ts";
+
+export interface Target {
+  samples: string[];
+  parse(text: string): unknown;
+}
+
+const CHUNK = 64;
+const json = JSON.stringify;
+const ignore = (): void => {};
+
+function* chunks<Whole extends string | Buffer>(whole: Whole): Generator<Whole> {
+  for (let at = 0; at < whole.length; at += CHUNK) yield whole.slice(at, at + CHUNK) as Whole;
+}
+
+async function* arriving(text: string): AsyncGenerator<Uint8Array> {
+  yield* chunks(Buffer.from(text));
+}
+
+const CALL = { type: "tool_call", id: "c", name: "read", arguments: { path: "a" } };
+const ENTRIES = [
+  { kind: "state", key: "model", value: "a/b" },
+  { kind: "message", message: { role: "user", content: [{ type: "text", text: "Hi" }], source: "prompt" } },
+  { kind: "message", message: { role: "assistant", content: [CALL], model: "a/b", stop: "tool_calls" } },
+  { kind: "message", message: { role: "tool", callId: "c", name: "read", ok: true, output: "text" } },
+  { kind: "compaction", method: "mask", messages: [], before: 9, after: 1, state: {} },
+  { kind: "rewind", from: 5 },
+].map((body, index) => json({ id: index + 1, parent: index, time: 1, ...body }));
+const HEADER = json({ format: "strand", version: 1, id: "one", created: 1, cwd: "/", title: "A title" });
+const REQUEST = json({ jsonrpc: "2.0", id: 1, method: "echo", params: { a: [1] } });
+const FINDING = { title: "A", severity: "high", file: "a.ts", line: 3, evidence: "x", confidence: "low" };
+
+export function targets(box: Box): Record<string, Target> {
+  const settings = loadSettings({ cwd: box.project, env: box.env });
+  const gate = new Gate(settings, new Grants(settings));
+  const redactor = new Redactor(settings);
+  const commands = readFileSync(new URL("../../tests/policy/commands.txt", import.meta.url), "utf8");
+  return {
+    sse: {
+      samples: ['event: delta\r\nid: 4\nretry: 10\ndata: {"a":\ndata: 1}\n\n: comment\rdata: [DONE]\n\n'],
+      parse(text) {
+        const parser = new SseParser();
+        for (const chunk of chunks(Buffer.from(text))) parser.push(chunk);
+        parser.end();
+      },
+    },
+    "text-calls": {
+      samples: [
+        '<think>Hm.</think>\nI will look.\n<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>',
+        "Hm.</think> <function=read>\n<parameter=path>\na\n</parameter>\n</function>\n<tool_response>",
+        '```json\n[TOOL_CALLS][{"name": "read", "parameters": {"path": "`a`"}}]\n```',
+      ],
+      parse(text) {
+        const draft = new LooseDraft(
+          { tools: [{ name: "read", description: "", parameters: {} }], messages: [] },
+          true,
+        );
+        const part = { type: "text" as const, text: "" };
+        draft.parts.push(part);
+        for (const chunk of chunks(text)) draft.write(part, chunk);
+        draft.finish("a/b");
+      },
+    },
+    keys: {
+      samples: ["a\x1b[A\x1b[13;2u\x1b[27;5;105~\x1bOP\x1b[200~b\r\n\x1b[201~\x1b]11;rgb:ff/00/00\x07\x1b[>84;0c\x1bb"],
+      parse(text) {
+        const decoder = new KeyDecoder({ key: ignore, background: ignore, identity: ignore });
+        for (const chunk of chunks(text)) decoder.push(chunk);
+        decoder.flush();
+      },
+    },
+    strands: {
+      samples: [ENTRIES.join("\n"), ENTRIES.slice(0, 4).join("\n")],
+      async parse(text) {
+        box.write("strands/project/one.jsonl", `${HEADER}\n${text}`);
+        const strand = await readWhole(new JsonlStore(box.path("strands")), "one");
+        unansweredCalls(fold(strand.branch).messages);
+        replay(strand.branch);
+        await renderStrand(strand, "markdown");
+      },
+    },
+    "json-rpc": {
+      samples: [CONTENT_LENGTH.encode(REQUEST), `[${REQUEST}]\n{"jsonrpc":"2.0","id":1,"error":{"code":1}}\n`],
+      async parse(text) {
+        const peer = new RpcPeer({ send: ignore, requests: { echo: (params) => params } });
+        const framing = text.startsWith("C") ? CONTENT_LENGTH : LINES;
+        for await (const message of framing.decode(arriving(text))) await peer.receive(message);
+      },
+    },
+    diffs: {
+      samples: [
+        'diff --git "a/\\303\\251" "b/\\303\\251"\nrename from a\nrename to b\n--- a/a\n+++ b/b\n@@ -1,2 +1,2 @@ f\n a\n-b\r\n+c\n',
+      ],
+      parse: parsePatch,
+    },
+    reviewers: {
+      samples: [`Prose {a}.\n\`\`\`json\n${json({ summary: "S", findings: [FINDING], tests: ["t"] })}\n\`\`\``],
+      parse: readOpinion,
+    },
+    "front-matter": {
+      samples: ["---\nname: \"a\\n\" # b\ndescription: >-\n  c\n\n  d\ntools: [e, 'f, g']\npaths:\n  - h\n---\nBody\n"],
+      parse(text) {
+        const { fields } = parseMarkdown(text);
+        return ["name", "description", "tools", "paths"].map((key) => [fields.text(key), fields.list(key)]);
+      },
+    },
+    "ignore-files": {
+      samples: ["# a\n*.log\n!/b/**/c?\n[a-z[:digit:]]/\nd\\ \n**/*a*/ \r\n[!x]*\n"],
+      parse: (text) => new IgnoreRules("", text).ignores("/b/src/deep", `${"a".repeat(60)}.ts`, true),
+    },
+    gate: {
+      samples: commands.split("\n").map((line) => line.replaceAll("⏎", "\n")),
+      parse: (command) => gate.judge({ tool: "bash", args: { command }, effects: { command } }, "accept-edits"),
+    },
+    redaction: {
+      samples: ['password = "made-up-1234" https://a:b@c/ Bearer abc.def\n-----BEGIN PRIVATE KEY-----\nAAAA\n'],
+      parse(text) {
+        const stream = redactor.stream();
+        return [redactor.text(text), ...chunks(text).map((chunk) => stream.push(chunk)), stream.end()];
+      },
+    },
+    markdown: {
+      samples: [
+        "# A\n\n> **b** _c_ `d` [e](f) <g>\n\n1. h\n   - i\n\n|j|k|\n|-|:-:|\n|l|m|\n\n```ts\nlet n = 'o';\n```\n",
+      ],
+      parse(text) {
+        const stream = new MarkdownStream(() => 80);
+        for (const chunk of chunks(text)) stream.push(chunk);
+        return [stream.live(), stream.end()];
+      },
+    },
+  };
+}
