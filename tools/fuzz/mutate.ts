@@ -1,6 +1,6 @@
 import type { Random } from "../../tests/support/random.ts";
 
-const MARKS = [..."\"'`\\{}[]()<>*?!#$&|;:,-=/ \t\r\n\0\x1b\uFEFF\ud83d"];
+const MARKS = "\"'`\\{}[]()<>*?!#$&|;:,-=/ \t\r\n\0\x1b\uFEFF\ud83d".split("");
 const VALUES = ["null", "[]", "{}", '""', "-1", "1e999", "99999999999", "true", '"__proto__"', "constructor"];
 const TOKEN = /"[^"\n]*"|\w+|\[[^[\]]*\]|\{[^{}]*\}/g;
 

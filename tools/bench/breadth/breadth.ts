@@ -2,7 +2,7 @@
 import type { Box } from "../../../tests/support/box.ts";
 import { figure, table } from "../table.ts";
 import { commandTable } from "./commands.ts";
-import { addSkills, repository, storeSession, storeSessions } from "./inputs.ts";
+import { addSkills, repository, storeSessions } from "./inputs.ts";
 import { EXPERIMENTS, type Row } from "./targets.ts";
 import { toolTable } from "./tools.ts";
 
@@ -11,8 +11,7 @@ export const PARTS = [...Object.keys(EXPERIMENTS), "commands", "tools"];
 function scene(scale: number, real?: string): Box {
   const box = repository(5000 * scale, real);
   addSkills(box, 30 * scale);
-  storeSessions(box, 1000 * scale - 1);
-  storeSession(box, 1e6 * scale);
+  storeSessions(box, 1000 * scale);
   return box;
 }
 

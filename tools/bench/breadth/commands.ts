@@ -5,6 +5,7 @@ import { call, say } from "../../model-server/server.ts";
 import { median } from "../metrics.ts";
 import type { HeadlessRun } from "../run.ts";
 import { figure, table } from "../table.ts";
+import { storeSession } from "./inputs.ts";
 import { runCommand } from "./surfaces.ts";
 
 export const APPROVAL = say(JSON.stringify({ summary: "Fine.", findings: [], tests: [] }));
@@ -18,8 +19,8 @@ const REPEATABLE = [
 /** Each of these changes what the next run of it would find. */
 const ONCE = [
   "undo; rewind; fork; init; memory add Tabs; memory correct Tabs Spaces; memory forget Spaces",
-  "mcp add spare spare-server; mcp remove spare; sessions copy --to sqlite:../copy.db",
-  "review diff; review security; review plan AGENTS.md; review report",
+  "mcp add spare spare-server; mcp remove spare; sessions copy latest --to sqlite:../copy.db",
+  "review diff; review security; review plan --plan AGENTS.md; review report",
 ];
 
 const linesIn = (groups: string[]): string[] => groups.flatMap((group) => group.split("; "));
@@ -32,7 +33,8 @@ export async function repeat(box: Box, args: string[], runs: number) {
 }
 
 export async function commandTable(boxes: Box[]): Promise<string> {
-  for (const box of boxes) {
+  for (const [index, box] of boxes.entries()) {
+    storeSession(box, 1e6 * 10 ** index);
     // The latest session gets a turn that changed a file, for `diff`, `undo` and `rewind`.
     box.script(call("write", { path: "undone.txt", content: "Soon gone.\n" }));
     await runCommand(box, ["run", "-c", "Write it"]);
