@@ -16,17 +16,32 @@ const COMMENT = /^[ \t]*(?:\/\/|#|\{?\/\*|<!--|--|;|%|\(|\[|\.\.\.|\xe2\x80\xa6|
 const OTHER_CODE = /\b(?:rest|remainder|remaining|existing|previous|original|other|everything else|unchanged)\b/i;
 const LEFT_OUT = /\b(?:unchanged|(?:the )?same(?: as before)?|omitted|as before|as is|here)\W*$|\.\.\.|…|\xe2\x80\xa6/i;
 const REST_OF_FILE = /\brest of (?:the )?(?:code|file|class|module|implementation)\W*$/i;
+const KEPT_AS_IT_WAS = /\b(?:unchanged|unmodified|untouched|omitted|same|stays?|remains?|keep|kept)\b/i;
+const ONLY_DOTS = /^[ \t]*(?:\/\/|#|\/\*|<!--|--)\s*(?:\.\.\.|…|\xe2\x80\xa6)\W*$/;
 
 /** A comment that stands for code which was left out, such as `// ... rest unchanged`. */
-function placeholderIn(text: string): string | undefined {
-  return text.match(COMMENT)?.find((line) => (OTHER_CODE.test(line) && LEFT_OUT.test(line)) || REST_OF_FILE.test(line));
+const isPlaceholder = (line: string): boolean =>
+  (OTHER_CODE.test(line) && LEFT_OUT.test(line)) || REST_OF_FILE.test(line);
+
+/** One that may well do so. */
+const isSuspect = (line: string): boolean =>
+  (OTHER_CODE.test(line) && KEPT_AS_IT_WAS.test(line)) || ONLY_DOTS.test(line);
+
+/** Where most of a file goes, a new comment that is only suspect counts too. */
+function newPlaceholder(old: string, fresh: string): string | undefined {
+  const share = countLines(fresh) / (countLines(old) || 1);
+  const comments = share < 1 ? (fresh.match(COMMENT) ?? []) : [];
+  const found = comments.find(
+    (line) => isPlaceholder(line) || (share < 0.5 && isSuspect(line) && !old.includes(line.trim())),
+  );
+  return found && !old.match(COMMENT)?.some(isPlaceholder) ? found : undefined;
 }
 
 export function writing(workspace: Workspace, path: string, content: string): Change {
   return new Change(workspace, path, ({ file, unmask, quote }) => {
     const units = file.encodeNew(unmask(content));
-    const placeholder = countLines(units) < countLines(file.units) ? placeholderIn(units) : undefined;
-    if (placeholder && !placeholderIn(file.units)) {
+    const placeholder = newPlaceholder(file.units, units);
+    if (placeholder) {
       const quoted = JSON.stringify(quote(placeholder).trim());
       throw new Error(`Not written: ${quoted} would replace the code it stands for. Use edit, or send the full text.`);
     }

@@ -144,6 +144,10 @@ test("a comment in place of the rest of a file is refused, unless the file had o
     "// ... rest of the code remains unchanged",
     "# The remaining code is unchanged.",
     "/* ... existing code ... */",
+    "// rest of the code remains unchanged, see above",
+    "// [other functions stay as they were]",
+    "// Keep all existing functions",
+    "// ...",
   ];
   const { tools } = await turn(box, [
     calls(read("f"), read("had")),
@@ -151,7 +155,7 @@ test("a comment in place of the rest of a file is refused, unless the file had o
     write("had", `a();\n${stubs[0]}\n`),
     write("f", "// Other callers pass the rest in.\na();\n"),
   ]);
-  expect(tools.slice(2).map((tool) => tool.ok)).toEqual([false, false, false, true, true]);
+  expect(tools.slice(2).map((tool) => tool.ok)).toEqual([...stubs.map(() => false), true, true]);
   expect(tools[2].output).toContain("Use edit, or send the full text");
 });
 
