@@ -110,6 +110,9 @@ export async function resolveProfile(settings: Settings, choice: Choice, notice:
   const { provider, effort } = choice;
   if (provider.lacksKey) throw new AgentError("config", `${provider.name} needs a key: set ${provider.keyVariable}.`);
   const { profile, guessed } = knownProfile(settings, choice);
+  if (/[^ -~]/.test(profile.key ?? "")) {
+    throw new AgentError("config", `${provider.keyVariable} holds a line break or another character that no key has.`);
+  }
   const { info } = profile;
   let owesNotice = guessed;
   const admitGuess = (): void => {

@@ -332,3 +332,9 @@ describe("the network", () => {
     expect(await outcome({ SSL_CERT_FILE: ca })).toBe("Reached.");
   });
 });
+
+test("a key that cannot be sent is a fault of the config, and is not retried", async () => {
+  await using box = new Box();
+  const { code, result } = await box.run(["hi"], { env: { ANTHROPIC_API_KEY: "dummy-key\npasted…" } });
+  expect([code, result.error.message]).toEqual([2, expect.stringContaining("ANTHROPIC_API_KEY holds a line break")]);
+});

@@ -49,6 +49,12 @@ test("commands die with the agent, even if it is killed", async () => {
   await until(() => !pidsIn(box).some(alive));
 });
 
+test("a command that has only just begun ends too when the agent is killed", async () => {
+  await using box = new Box();
+  await turn(box, [bash("true"), bash("sleep 0.02; echo $$ >pid; kill -9 $PPID; sleep 60")]);
+  await until(() => !alive(box.read("pid")));
+});
+
 test.skipIf(lacking("git", Bun.which("git")))("no editor or pager opens", async () => {
   await using box = new Box({ f: "1" });
   box.write("~/opens", "#!/bin/sh\ntouch ~/opened\n", 0o755);
