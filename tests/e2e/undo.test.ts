@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, rmSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { call, say } from "../../tools/model-server/server.ts";
+import { call, calls, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { lacking } from "../support/needs.ts";
 import { Random } from "../support/random.ts";
@@ -172,6 +172,15 @@ test.each([
   const [before, cwd] = [state(box), box.path(directory)];
   await turn(box, [write("../first", "1"), bash("touch early"), write("../second", "2"), bash(command)], { cwd });
   expect((await box.agent(["undo"], { cwd })).code).toBe(0);
+  expect(state(box)).toBe(before);
+});
+
+test("a file is followed when it moves and a new one is written in its place", async () => {
+  await using box = new Box({ one: "1", "src/two": "2" });
+  await pause();
+  const before = state(box);
+  await turn(box, [calls(bash("mv one uno; mv src lib"), write("one", "shim"), write("src/two", "shim"))]);
+  await box.agent(["undo"]);
   expect(state(box)).toBe(before);
 });
 

@@ -28,10 +28,15 @@ export const noFindings = (): Findings => ({ steps: [], uncovered: {}, spared: [
 /** Hears of a difference while the index still has the old version. */
 type Judge = (path: string, now: Version | null, stats?: Stats) => void;
 
+/** Where a file was, and what it held. */
+type Origin = Omit<Step, "after">;
+
 export class Mirror {
   readonly index: TreeIndex;
   /** When the tree was last scanned. */
   time = 0;
+  /** By inode: files that were found gone between scans, and so may turn up elsewhere. */
+  readonly #displaced = new Map<number, Origin>();
   readonly #root: string;
   readonly #settings: Settings;
   readonly #store: Store | undefined;
@@ -88,6 +93,7 @@ export class Mirror {
     index.dirty ||= !Bun.deepEquals(index.coverage, coverage);
     index.coverage = coverage;
     this.time = time;
+    this.#displaced.clear();
   }
 
   /** Takes the tree as it is now. Returns what it does not cover, for the user. */
@@ -109,13 +115,15 @@ export class Mirror {
   #judge(findings: Findings, activity: Activity): Judge {
     const { index } = this;
     const unseen = new Set(index.coverage.unseen);
-    let inodes: Map<number, string> | undefined;
-    const formerPath = ({ ino }: Stats): string | undefined =>
-      (inodes ??= new Map(index.paths.map((path, row) => [index.number(row, INODE), path]))).get(ino);
+    let paths: Map<number, string> | undefined;
+    const originOf = ({ ino }: Stats): Origin | undefined => {
+      const path = (paths ??= new Map(index.paths.map((one, row) => [index.number(row, INODE), one]))).get(ino);
+      return this.#displaced.get(ino) ?? (path === undefined ? undefined : { path, before: index.get(path) });
+    };
     // The times of a file do not change when a directory above it is moved.
     const carried = (path: string, now: Version | null, stats: Stats): boolean => {
-      const former = formerPath(stats) ?? path;
-      return former !== path && basename(former) === basename(path) && same(index.get(former), now);
+      const origin = originOf(stats);
+      return !!origin && origin.path !== path && basename(origin.path) === basename(path) && same(origin.before, now);
     };
     return (path, after, stats) => {
       const before = index.get(path);
@@ -125,7 +133,7 @@ export class Mirror {
         activity.pending && (!stats || isDirectory(after) || activity.explains(stats) || carried(path, after, stats));
       // Taking these for new files would have undo delete the only copy.
       const surfaced = !before && isUnder(unseen, path);
-      const movedIn = !before && stats?.isFile() && activity.predates(stats, this.time) && !formerPath(stats);
+      const movedIn = !before && stats?.isFile() && activity.predates(stats, this.time) && !originOf(stats);
       if (surfaced) {
         if (ours && !isDirectory(after)) findings.uncovered[path] = "it was ignored";
       } else if (!ours) {
@@ -151,7 +159,11 @@ export class Mirror {
   note(path: string, version: Version | null, judged?: { findings: Findings; activity: Activity }): void {
     if (!this.index.get(path) && isUnder(new Set(this.index.coverage.unseen), path)) return;
     const stats = statsOf(join(this.#root, path));
-    if (judged) this.#judge(judged.findings, judged.activity)(path, version, stats);
+    if (judged) {
+      this.#judge(judged.findings, judged.activity)(path, version, stats);
+      const inode = this.index.inodeOf(path);
+      if (inode && inode !== stats?.ino) this.#displaced.set(inode, { path, before: this.index.get(path) });
+    }
     this.index.set(path, version, stats && { stats, time: 0 });
   }
 }

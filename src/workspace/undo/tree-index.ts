@@ -50,6 +50,11 @@ export class TreeIndex {
     return mode === 0 ? null : { mode, hash: this.hashes[row!]!, at: this.places[row!] || undefined };
   }
 
+  inodeOf(path: string): number {
+    const row = this.#rowOf(path);
+    return row === undefined ? 0 : this.number(row, INODE);
+  }
+
   /** Without `status`, or if the file was too fresh then for its times to show a further change, it is read again. */
   set(path: string, version: Version | null, status?: { stats: Stats; time: number }): void {
     const row = this.#rowOf(path) ?? this.paths.push(path) - 1;
