@@ -9,7 +9,16 @@ import type { Activity } from "./activity.ts";
 import { isUnder, Scanner, type Scan } from "./scan.ts";
 import { fileOf, filesOf, Packer, versionOf, type Store } from "./store.ts";
 import { INODE, SIZE, type TreeIndex } from "./tree-index.ts";
-import { isDirectory, restorable, same, stampOf, touchesContent, type Step, type Version } from "./version.ts";
+import {
+  isDirectory,
+  restorable,
+  same,
+  stampOf,
+  touchesContent,
+  type Former,
+  type Step,
+  type Version,
+} from "./version.ts";
 
 /** Of the storage, the share that one tree's files may take before compression. */
 const TREE_SHARE = 0.25;
@@ -28,15 +37,12 @@ export const noFindings = (): Findings => ({ steps: [], uncovered: {}, spared: [
 /** Hears of a difference while the index still has the old version. */
 type Judge = (path: string, now: Version | null, stats?: Stats) => void;
 
-/** Where a file was, and what it held. */
-type Origin = Omit<Step, "after">;
-
 export class Mirror {
   readonly index: TreeIndex;
   /** When the tree was last scanned. */
   time = 0;
   /** By inode: files that were found gone between scans, and so may turn up elsewhere. */
-  readonly #displaced = new Map<number, Origin>();
+  readonly #displaced = new Map<number, Former>();
   readonly #root: string;
   readonly #settings: Settings;
   readonly #store: Store | undefined;
@@ -116,7 +122,7 @@ export class Mirror {
     const { index } = this;
     const unseen = new Set(index.coverage.unseen);
     let paths: Map<number, string> | undefined;
-    const originOf = ({ ino }: Stats): Origin | undefined => {
+    const originOf = ({ ino }: Stats): Former | undefined => {
       const path = (paths ??= new Map(index.paths.map((one, row) => [index.number(row, INODE), one]))).get(ino);
       return this.#displaced.get(ino) ?? (path === undefined ? undefined : { path, before: index.get(path) });
     };

@@ -13,7 +13,7 @@ import { Activity } from "./activity.ts";
 import { Mirror, noFindings, UNKEPT, type Findings } from "./mirror.ts";
 import { filesOf, versionOf, type Store } from "./store.ts";
 import { TreeIndex } from "./tree-index.ts";
-import { byPath, restorable, same, type Step, type Version } from "./version.ts";
+import { byPath, restorable, same, type Former, type Step, type Version } from "./version.ts";
 
 const HEARTBEAT_MS = 500;
 /** How long after the last heartbeat a killed turn's commands may still have run. */
@@ -21,11 +21,8 @@ const DYING_MS = HEARTBEAT_MS + 1000;
 /** Up to this many entries, a tree is scanned in so little time that it can be done between commands. */
 const SMALL_TREE = 10_000;
 
-/** What a file held before a call that may write it. */
-type Saved = Omit<Step, "after">;
-
 /** Lies in the store while a write is unaccounted for, or commands are: then beside the index that they began with. */
-type Marker = { turn: string; root: string; time: number; writing?: Saved[] };
+type Marker = { turn: string; root: string; time: number; writing?: Former[] };
 
 export const markerOf = (store: Store, sessionId: string): string => store.path(`${sessionId}.open`);
 
@@ -103,7 +100,7 @@ export class Tracker {
     this.#heartbeat = setInterval(() => store.touch([name]), HEARTBEAT_MS).unref();
   }
 
-  #writeMarker(time: number, writing?: Saved[]): void {
+  #writeMarker(time: number, writing?: Former[]): void {
     const marker: Marker = { turn: this.turn, root: relative(this.#cwd, this.#root), time, writing };
     makePrivateDirectory(dirname(this.#marker));
     writeFileSync(this.#marker, JSON.stringify(marker), { mode: 0o600 });
@@ -145,7 +142,7 @@ export class Tracker {
       while (!existsSync((target = dirname(target))));
     }
     const findings = noFindings();
-    const writing = [...targets].sort().map((target): Saved => {
+    const writing = [...targets].sort().map((target): Former => {
       const [path, before] = [displayPath(this.#root, target), this.#capture(target)];
       findings.steps.push(...this.#held.steps.filter((step) => step.path === path));
       this.#held.steps = this.#held.steps.filter((step) => step.path !== path);
@@ -161,7 +158,7 @@ export class Tracker {
     };
   }
 
-  #findWrite({ path, before }: Saved, findings: Findings): void {
+  #findWrite({ path, before }: Former, findings: Findings): void {
     const after = this.#capture(resolve(this.#root, path));
     if (same(before, after)) return;
     if (!isAbsolute(path)) this.#mirror?.note(path, after);

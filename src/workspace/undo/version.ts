@@ -13,6 +13,9 @@ export type Version = {
 /** One change. The path is relative inside the project, and null stands for nothing there. */
 export type Step = { path: string; before: Version | null; after: Version | null };
 
+/** What a path held before a change. */
+export type Former = Omit<Step, "after">;
+
 const typeOf = (mode: number): number => mode & constants.S_IFMT;
 export const isDirectory = (version: Version | null): boolean => typeOf(version?.mode ?? 0) === constants.S_IFDIR;
 export const isLink = (version: Version | null): boolean => typeOf(version?.mode ?? 0) === constants.S_IFLNK;
