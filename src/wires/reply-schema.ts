@@ -1,11 +1,12 @@
 /** The replies that make sense at this step, as a schema. It is no part of the prompt, so changing it costs no cache. */
 import type { ModelRequest } from "../models/model.ts";
 import type { JsonSchema } from "../protocol/json.ts";
-import { callsOf, type Message, type ToolCall, type ToolDeclaration } from "../protocol/messages.ts";
+import { callsOf, textOf, type Message, type ToolCall, type ToolDeclaration } from "../protocol/messages.ts";
 
 const TEXT = { type: "string" };
 /** Such a model gets lost in these. */
 const INDIRECT = ["delegate", "find_tool", "use_tool"];
+const FILE_NAME = /^([\w./-]{1,200}\.[a-z]{1,4})(?<!^e\.g|^i\.e)[.:?!]?$/;
 const CHANGES = ["edit", "write"];
 /** The server weighs every choice at every token. */
 const MOST_PASSAGES = 600;
@@ -102,12 +103,23 @@ function owesChange(messages: readonly Message[], steps: Step[]): boolean {
   return before.call.arguments.path === last.call.arguments.path && (!before.ok || endsSentBack(messages.slice(0, -2)));
 }
 
+/** Those that a new request names, or those whose change has just failed a check. */
+function filesToReadFirst(messages: readonly Message[], steps: Step[]): string[] {
+  const changed = steps.flatMap(({ call, ok }) => (ok && CHANGES.includes(call.name) ? call.arguments.path : []));
+  const fresh = messages.slice(messages.findLastIndex(({ role }) => role !== "user") + 1);
+  const request = fresh.findLast((message) => message.role === "user" && message.source === "prompt");
+  const words = request ? textOf(request).split(/[\s,;()"'`]+/) : [];
+  const paths = endsSentBack(messages) ? changed : words.map((word) => FILE_NAME.exec(word)?.[1]);
+  return [...new Set(paths.filter((path) => typeof path === "string"))].slice(-MOST_FILES);
+}
+
 /** Left free, such a model repeats itself, and says that it is done when it has been told that it is not. */
 function usableTools(request: ModelRequest, steps: Step[]): ToolDeclaration[] {
   const { messages } = request;
   const all = toolsForSmallModel(request);
   const read = all.find(({ name }) => name === "read");
-  if (read && endsSentBack(messages)) return [read];
+  const paths = read ? filesToReadFirst(messages, steps) : [];
+  if (read && paths.length > 0) return [{ ...read, parameters: objectOf({ path: { enum: paths } }) }];
   if (messages.at(-1)?.role !== "tool") return [...all, ANSWER];
   const stuck = stuckOn(steps);
   const others = all.filter(({ name }) => name !== stuck);

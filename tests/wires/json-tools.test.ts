@@ -16,11 +16,11 @@ const EDIT = json("edit", { path: "a.py", old_string: "return 1", new_string: "r
 const DONE = json("answer", { text: "Done." });
 
 /** What each request of a run allowed, as the schema of the arguments by tool. */
-async function allowed(steps: any[], flags: string[] = [], source = "def a():\n    return 1\n") {
+async function allowed(steps: any[], args = ["Go."], source = "def a():\n    return 1\n") {
   await using box = new Box({ "a.py": source });
   box.configure('model = "openai-compatible/m"\n[providers.openai-compatible]\ntools = "json"');
   script(box, ...steps);
-  const run = await box.run(["Go.", ...flags], { env: { AGENT_MODEL: undefined } });
+  const run = await box.run(args, { env: { AGENT_MODEL: undefined } });
   const choices = box.bodies().map(({ response_format }) => {
     const calls = response_format.json_schema.schema.anyOf.map(({ properties }: any) => properties);
     return Object.fromEntries(calls.map((one: any) => [one.name.const, one.arguments.properties]));
@@ -39,14 +39,20 @@ test("an edit may only quote a file that is in view, and the prompt only grows",
 });
 
 test("the prompt has no absolute path or indirect tool, and ends with the request", async () => {
-  const { bodies, events, choices } = await allowed([DONE], ["--mode", "auto"]);
+  const { bodies, events, choices } = await allowed([DONE], ["Go.", "--mode", "auto"]);
   expect(JSON.stringify(bodies[0])).not.toContain(events[0].cwd);
   expect(Object.keys(choices[0]).sort()).toEqual(["answer", "bash", "glob", "grep", "read", "write"]);
   expect(bodies[0].messages.at(-1).content).toMatch(/auto[^]*\n\nGo\.$/);
 });
 
+test("a file that the request names is read first", async () => {
+  const { choices } = await allowed([READ, DONE], ["Fix a() in `a.py`, e.g. as in lib/b.py. It broke in 3.12."]);
+  expect(choices[0]).toEqual({ read: { path: { enum: ["a.py", "lib/b.py"] } } });
+  expect(choices[1]).toHaveProperty("answer");
+});
+
 test("a long file may be quoted freely", async () => {
-  const { choices } = await allowed([READ, DONE], [], "x = 1\n".repeat(400));
+  const { choices } = await allowed([READ, DONE], ["Go."], "x = 1\n".repeat(400));
   expect(choices[1].edit.old_string).toEqual({ type: "string" });
 });
 
@@ -62,8 +68,11 @@ test("reading a file after a refused change does not end the work", async () => 
 
 test("a failed check is followed by a look and another call", async () => {
   const mend = json("edit", { path: "a.py", old_string: "return 2", new_string: "return 3" });
-  const { choices, result } = await allowed([READ, EDIT, DONE, READ, mend, DONE], ["--verify", "grep -q 3 a.py"]);
-  expect(Object.keys(choices[3])).toEqual(["read"]);
+  const { choices, result } = await allowed(
+    [READ, EDIT, DONE, READ, mend, DONE],
+    ["Go.", "--verify", "grep -q 3 a.py"],
+  );
+  expect(choices[3]).toEqual({ read: { path: { enum: ["a.py"] } } });
   expect(choices.map((one) => "answer" in one)).toEqual([true, true, true, false, false, true]);
   expect(result.status).toBe("done");
 });

@@ -92,8 +92,8 @@ describe.each([
     expect((await box.run(["Read pi.txt."])).result.status).toBe("done");
     expect(refusals).toEqual([]);
 
-    const { of, result } = await box.run(["-c", `Is this the same? ${digits(2200)}`]);
-    console.log(`${vendor}: ${refusals.join(" ")} ${JSON.stringify(of("compaction"))}`);
+    const { of, result } = await box.run(["-c", `Is this the same? ${digits(2800)}`]);
+    console.log(`${vendor}: ${refusals.join(" ")} ${JSON.stringify([...of("compaction"), ...of("usage")])}`);
     expect(refusals[0]).toContain("context");
     expect(of("compaction")).not.toBeEmpty();
     expect(result).toMatchObject({ status: "done", text: "Done." });

@@ -88,7 +88,8 @@ export function startProxy(target: string, taps: Taps): Bun.Server<undefined> {
       const body = (await request.json()) as Record<string, unknown>;
       taps.request?.(body);
       const init = { method: "POST", body: JSON.stringify(body), signal: request.signal, timeout: false };
-      const response = await fetch(url, init);
+      // llama-server closes a connection after a stream, without saying so.
+      const response = await fetch(url, { ...init, keepalive: false });
       const tap = new TransformStream<Uint8Array, Uint8Array>({
         transform(chunk, output) {
           taps.response?.(response.status, Buffer.from(chunk).toString());
