@@ -67,14 +67,10 @@ function search(
     const [visited, matches] = [visits(parsed), mayMatch(parsed, patterns)];
     const onlyNames = has(parsed, "-l -L --files --files-with-matches");
     if (onlyNames) line.listed = { roots: roots.flatMap((root) => line.paths(root)), admits: visited };
-    const silent = (onlyNames || has(parsed, "-c -q")) && !has(parsed, "--json --passthru");
     const known = [
       // A file that is named is searched even if it is hidden.
       ...roots.map((root) =>
-        line.read(
-          root,
-          tree || !root.known ? (path) => !silent && (!root.known || visited(path)) && matches(path) : undefined,
-        ),
+        line.read(root, tree || !root.known ? (path) => (!root.known || visited(path)) && matches(path) : undefined),
       ),
       ...valuesOf(parsed, "-f --file").map((file) => line.read(file)),
     ].every(Boolean);

@@ -6,8 +6,9 @@ import { wildcardMatches } from "../rules.ts";
 import type { Arg } from "./line.ts";
 import { find, has, hasOnly, type Parsed } from "./options.ts";
 
+const ONLY_NAMES = "-l -L -c -q --files --files-with-matches --count";
 /** With only these, a search prints nothing of a file in which its pattern is not found. */
-const PLAIN_OPTIONS = `-r -R -n -i -I -E -F -P -w -x -o -s -S -h -H -a -e -m -A -B -C -g -t -T -u -l --recursive --regexp
+const PLAIN_OPTIONS = `${ONLY_NAMES} -r -R -n -i -I -E -F -P -w -x -o -s -S -h -H -a -e -m -A -B -C -g -t -T -u --recursive --regexp
   --line-number --ignore-case --color --include --exclude --exclude-dir --glob --type --hidden --no-ignore --no-heading`;
 
 export const isVisible: FileTest = (path) => !basename(path).startsWith(".");
@@ -31,6 +32,7 @@ function requiredWords(pattern: string): string[][] {
 
 export function mayMatch(parsed: Parsed, patterns: Arg[]): FileTest {
   const understood = hasOnly(parsed, PLAIN_OPTIONS.replace(/\s+/g, " ")) && patterns.every(({ known }) => known);
+  if (understood && has(parsed, ONLY_NAMES)) return () => false;
   const alternatives = understood ? patterns.flatMap(({ value }) => requiredWords(value)) : [[]];
   return (path) => {
     try {
