@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
+import { expandHome } from "../system/locate.ts";
 import { displayPath, isInside } from "../system/paths.ts";
 import { head } from "../system/text.ts";
 import { findDefinitions, skipped, upToRoot } from "./definitions.ts";
@@ -99,7 +100,7 @@ export class Conventions {
       if (!this.#isNew(text)) return [];
       const named = text.includes("@") ? [...text.replace(CODE, "").matchAll(IMPORT)] : [];
       const imports = new Set(
-        named.map(([, name]) => resolve(dirname(path), name!.replace(/^~(?=\/)/, this.#settings.dirs.home))),
+        named.map(([, name]) => resolve(dirname(path), expandHome(name!, this.#settings.dirs.home))),
       );
       const files = [...imports].filter((target) => existsSync(target) && statSync(target).isFile());
       return [{ path, text }, ...files.flatMap((target) => this.#read(target, scope, depth + 1))];

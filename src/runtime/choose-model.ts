@@ -5,6 +5,7 @@ import type { Model } from "../models/model.ts";
 import { findProvider } from "../models/provider.ts";
 import { resolveProfile, type Choice } from "../models/resolve.ts";
 import { parseSelector, type Selector } from "../models/selector.ts";
+import { expandHome } from "../system/locate.ts";
 import { RemoteModel } from "../wires/remote-model.ts";
 import type { Session } from "./session.ts";
 
@@ -43,10 +44,7 @@ async function openRemote({ settings, root }: Session, choice: Choice): Promise<
 
 async function openModelFile(session: Session, { target, effort }: Selector): Promise<Model> {
   const { settings } = session.root;
-  const path = resolve(
-    settings.cwd,
-    target.replace(/^~(?=\/)/, () => settings.dirs.home),
-  );
+  const path = resolve(settings.cwd, expandHome(target, settings.dirs.home));
   const { GgufServer } = await import("../models/gguf.ts");
   const { servers } = sharedBy(session);
   const server = servers.getOrInsertComputed(path, () => {

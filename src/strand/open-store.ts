@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
+import { expandHome } from "../system/locate.ts";
 import { JsonlStore } from "./jsonl.ts";
 import type { Store } from "./store.ts";
 
@@ -12,11 +13,7 @@ export interface StoreAddress {
 
 /** Reads a directory, `sqlite:FILE` or a `postgres://` URL. By default it is the store that the settings name. */
 export function storeAddress({ cwd, dirs, config }: Settings, given = config.store): StoreAddress {
-  const path = (text: string): string =>
-    resolve(
-      cwd,
-      text.replace(/^~(?=\/|$)/, () => dirs.home),
-    );
+  const path = (text: string): string => resolve(cwd, expandHome(text, dirs.home));
   if (!given) return { kind: "directory", place: join(dirs.data, "sessions") };
   if (/^postgres(?:ql)?:\/\//i.test(given)) return { kind: "postgres", place: given };
   const file = /^sqlite:(?:\/\/)?(.+)/i.exec(given)?.[1];

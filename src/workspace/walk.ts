@@ -3,6 +3,7 @@ import { readdirSync, statSync, type Dirent } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { readText } from "../system/files.ts";
+import { expandHome } from "../system/locate.ts";
 import { isInside, repositoryRoot } from "../system/paths.ts";
 import { IgnoreRules } from "./ignore.ts";
 import { Pacer } from "./pacer.ts";
@@ -45,12 +46,7 @@ function repositoryRules(top: string, { dirs }: Surroundings): IgnoreRules {
   const userDirectory = join(dirname(dirs.config), "git");
   const configs = [join(gitDirectory, "config"), join(dirs.home, ".gitconfig"), join(userDirectory, "config")];
   const named = /^\s*excludesfile\s*=\s*"?([^"\r\n#;]+)/im.exec(configs.map(textOf).join("\n"))?.[1]?.trim();
-  const global = named
-    ? resolve(
-        top,
-        named.replace(/^~(?=\/)/, () => dirs.home),
-      )
-    : join(userDirectory, "ignore");
+  const global = named ? resolve(top, expandHome(named, dirs.home)) : join(userDirectory, "ignore");
   return new IgnoreRules(top, `${textOf(global)}\n${textOf(join(gitDirectory, "info/exclude"))}`);
 }
 

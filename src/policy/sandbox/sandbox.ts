@@ -4,7 +4,8 @@ import type { SandboxMode } from "../../config/sections/policy.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readText } from "../../system/files.ts";
 
-import { entryAt, expandHome, holds, realPath, type Places } from "../places.ts";
+import { expandHome } from "../../system/locate.ts";
+import { entryAt, holds, realPath, type Places } from "../places.ts";
 import { findBackend } from "./backends.ts";
 
 export const NO_SANDBOX =

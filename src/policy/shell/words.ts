@@ -1,6 +1,6 @@
 /** Expands a word as the shell would, as far as that can be known beforehand. */
-import { readdirSync } from "node:fs";
 import type { Word, WordPart } from "unbash";
+import { namesIn } from "../../system/locate.ts";
 import { wildcardMatches } from "../rules.ts";
 import type { Arg, Line } from "./line.ts";
 
@@ -67,14 +67,6 @@ function texts(line: Line, word: Word, quoted: boolean): string[] | undefined {
   if (!word.text.startsWith("~")) return results;
   const home = /^~(?:\/|$)/.test(word.text) ? line.variable("HOME") : undefined;
   return home === undefined ? undefined : results?.map((text) => home + text.slice(1));
-}
-
-function namesIn(directory: string): string[] {
-  try {
-    return readdirSync(directory);
-  } catch {
-    return [];
-  }
 }
 
 const starred = (pattern: string): string => pattern.replaceAll(ANY_TEXT, "*").replaceAll(ANY_CHARACTER, "?");

@@ -1,5 +1,6 @@
 /** Programs that change files, and which of their arguments they change. */
 import { basename, dirname } from "node:path";
+import { expandHome } from "../../system/locate.ts";
 import type { Loss } from "../actions.ts";
 import { entryAt, holds, realPath } from "../places.ts";
 import type { Arg, Line } from "./line.ts";
@@ -85,7 +86,7 @@ function copies(moves: boolean): Program {
 
 const dd: Program = (line, args) => {
   for (const arg of args) {
-    const file = { ...arg, value: arg.value.slice(3).replace(/^~(?=\/)/, () => line.home) };
+    const file = { ...arg, value: expandHome(arg.value.slice(3), line.home) };
     if (arg.value.startsWith("if=")) line.read(file);
     if (arg.value.startsWith("of=")) line.write(file, true);
   }

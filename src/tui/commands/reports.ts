@@ -3,6 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { AgentError } from "../../protocol/failure.ts";
 import type { FileDiff } from "../../protocol/workspace.ts";
+import { expandHome } from "../../system/locate.ts";
 import { oneLine, plural, printable } from "../../system/text.ts";
 import type { App } from "../app.ts";
 import { Pager } from "../dialogs/pager.ts";
@@ -60,7 +61,7 @@ export async function copy({ conversation: { transcript }, display, host: { env 
 }
 
 export async function exportTo({ conversation, host }: App, name: string): Promise<void> {
-  const file = name.replace(/^~(?=\/)/, () => host.home) || `session-${shortId(conversation.gauges.id)}.md`;
+  const file = expandHome(name, host.home) || `session-${shortId(conversation.gauges.id)}.md`;
   const path = resolve(host.cwd, file);
   if (existsSync(path)) throw new AgentError("usage", `${path} exists already. Give another name: /export FILE`);
   const extension = file.split(".").at(-1)!.toLowerCase();
