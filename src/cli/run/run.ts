@@ -11,6 +11,17 @@ import { Shutdown } from "../shutdown.ts";
 import { readPrompt } from "./input.ts";
 import { Report } from "./report.ts";
 
+const STEPS_BETWEEN_COLLECTIONS = 8;
+
+/** Left to itself, the runtime lets the garbage of some hundred steps pile up, which is a tenth of our memory. */
+function collectGarbage(client: Client): void {
+  let steps = 0;
+  client.subscribe(({ type }) => {
+    // Deferred, so that it happens while the step's tools run.
+    if (type === "usage" && ++steps % STEPS_BETWEEN_COLLECTIONS === 0) setImmediate(Bun.gc, false);
+  });
+}
+
 async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdown): Promise<TurnResult> {
   const show = (event: Parameters<Report["add"]>[0]): Promise<void> =>
     report.add(event).catch((error: unknown) => shutdown.outputFailed(error));
@@ -24,6 +35,7 @@ async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdow
     client.subscribe((event) =>
       event.type === "result" ? ended.resolve(event) : abortable(show(event), shutdown.signal).catch(() => {}),
     );
+    collectGarbage(client);
     shutdown.signal.throwIfAborted();
     await client.send(prompt);
     await abortable(ended.promise, shutdown.signal).catch(() => client?.send({ type: "interrupt" }));
