@@ -1,5 +1,5 @@
 /** Any path as something that a model can take: numbered lines, a listing, media, or a note. */
-import { closeSync, openSync, readdirSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Modality } from "../models/model.ts";
 import type { ToolResult } from "../protocol/messages.ts";
@@ -7,7 +7,7 @@ import { editDistance, nearest } from "../system/text.ts";
 import { LARGEST_MEDIA, mediaFlaw, mediaKind, type MediaKind } from "./media.ts";
 import { numberedLines, type Page } from "./page.ts";
 import { learnKeys } from "./private-keys.ts";
-import { namesIn } from "./resolve.ts";
+import { namesIn, realTarget } from "./resolve.ts";
 import { encodingOf, isBinary } from "./text-file.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -61,7 +61,7 @@ function listing(path: string, reader: Reader): string {
 
 function takeIn({ ledger, redactor }: Workspace, path: string, bytes: Buffer): ToolResult["seen"] {
   learnKeys(redactor, bytes);
-  return ledger.record(realpathSync(path), bytes);
+  return ledger.record(realTarget(path), bytes);
 }
 
 export async function readPath(path: string, page: Page, reader: Reader): Promise<ToolResult> {
