@@ -2,6 +2,8 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { StrandSummary } from "../protocol/entries.ts";
 import { AgentError, toFailure } from "../protocol/failure.ts";
+import { forgetSessions } from "../serve/forget.ts";
+import { storeAddress } from "../strand/open-store.ts";
 import type { Store } from "../strand/store.ts";
 import { resolveId } from "../strand/tree.ts";
 import { print, printJson, warn } from "../system/output.ts";
@@ -59,6 +61,12 @@ export function prune(invocation: Invocation): Promise<number> {
         await warn(`Kept ${session.id}: ${toFailure(error).message}`);
       }
     }
+    if (!dryRun)
+      await forgetSessions(
+        store,
+        storeAddress(settings),
+        deleted.map(({ id }) => id),
+      );
     await sweep.finish(await store.list({ children: true }));
     const total = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted.length, "session")}.`;
     if (invocation.flags.has("json")) await printJson(deleted);

@@ -57,3 +57,11 @@ test("a session that is open stays", async () => {
   expect(await prune(box, id)).toMatchObject({ code: 1, stderr: expect.stringContaining("open in another process") });
   expect(await remaining(box)).toEqual([id]);
 });
+
+test("a session in a subfolder takes the repository's snapshots with it", async () => {
+  await using box = new Box({ "a.txt": "first\n", "sub/b.txt": "" });
+  box.sh("git init -q");
+  await session(box, "echo second > ../a.txt; seq 100000", box.path("sub"));
+  await prune(box, "--all", "--keep=0");
+  expect(stored(box)).toBe("");
+});

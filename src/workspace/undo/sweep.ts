@@ -1,9 +1,10 @@
 /** Removes the snapshots that only deleted sessions needed. Contents are shared, so those of the rest are counted. */
-import { existsSync, realpathSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
 import type { Entry, StrandSummary } from "../../protocol/entries.ts";
-import { projectKey } from "../../system/paths.ts";
+import { projectKey, repositoryRoot } from "../../system/paths.ts";
 import { statsOf } from "../../system/status.ts";
+import { realTarget } from "../resolve.ts";
 import { FileHistory } from "./history.ts";
 import { filesOf, Store } from "./store.ts";
 import { TreeIndex } from "./tree-index.ts";
@@ -32,7 +33,7 @@ export class Sweep {
     const steps = new FileHistory(await this.#entriesOf(id)).records.flatMap((record) => record.steps);
     return [
       ...filesOf(steps.flatMap(({ before, after }) => [before?.at, after?.at])),
-      ...this.#withContents(`${projectKey(existsSync(cwd) ? realpathSync(cwd) : cwd)}.index`),
+      ...[cwd, repositoryRoot(cwd)].flatMap((root) => this.#withContents(`${projectKey(realTarget(root))}.index`)),
       ...this.#withContents(`${id}.open.index`),
       `${id}.open`,
     ];
