@@ -7,7 +7,7 @@ const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", t: "\t", n: "\n", 
 const NO_FILE = "/dev/null";
 
 export function linesOf(text: string): string[] {
-  const lines = text.replace(/^\uFEFF/, "").split(/\r*\n/);
+  const lines = text.replace(/^\uFEFF/, "").split(/(?<!\r)\r*\n/);
   return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
 }
 

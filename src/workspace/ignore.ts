@@ -51,7 +51,7 @@ function translate(token: string, at: number, pattern: string): string {
 }
 
 function parseRule(line: string): Rule | undefined {
-  const trimmed = line.replace(/(?<!\\) +$/, "");
+  const trimmed = line.replace(/(?<=^|[^\\ ]|\\ ) +$/, "");
   const negated = trimmed.startsWith("!");
   const pattern = trimmed.slice(negated ? 1 : 0).replace(/\/$/, "");
   if (!pattern || line.startsWith("#")) return undefined;

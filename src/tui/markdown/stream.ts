@@ -147,7 +147,8 @@ export class MarkdownStream {
   }
 
   #inTable(line: string): boolean {
-    return this.#table.length === 1 ? isTableRule(line) : this.#table.length > 1 && line.includes("|");
+    if (this.#table.length === 1) return line.length <= LONGEST_PIECE && isTableRule(line);
+    return this.#table.length > 1 && line.includes("|");
   }
 
   #tableLine(line: string): void {

@@ -5,7 +5,7 @@ import { languageOf } from "./languages.ts";
 import { Source } from "./source.ts";
 import { loadIndex, saveIndex, type IndexedFile } from "./stored.ts";
 import { ROLE, termOf, Terms } from "./terms.ts";
-import { isCurrent, readTree, stampOf, UNSETTLED, type Tree } from "./tree.ts";
+import { isCurrent, readTree, stampsOf, UNSETTLED, type Tree } from "./tree.ts";
 
 const LARGEST_SOURCE = 8_000_000;
 /** Characters to read between collections of garbage. Left to itself, the collector lets a first build triple memory. */
@@ -71,11 +71,13 @@ export class RepoIndex {
   async #refresh(signal: AbortSignal): Promise<Snapshot> {
     const { cwd } = this.#settings;
     const paths = await this.paths(signal);
-    const [known, pacer, now] = [this.#known, new Pacer(signal), Date.now()];
+    const [known, pacer] = [this.#known, new Pacer(signal)];
+    const candidates = paths.filter(languageOf);
+    const stamps = stampsOf(cwd, candidates, Date.now(), LARGEST_SOURCE);
     const sources: IndexedFile[] = [];
     let garbage = 0;
-    for (const path of paths) {
-      const stamp = languageOf(path) && stampOf(`${cwd}/${path}`, now, LARGEST_SOURCE);
+    for (const [at, path] of candidates.entries()) {
+      const stamp = stamps[at];
       if (stamp === undefined) continue;
       let file = known.get(path);
       if (file?.stamp !== stamp || stamp === UNSETTLED) {

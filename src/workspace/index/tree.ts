@@ -1,7 +1,7 @@
 /** The project's files. A walk holds for as long as no folder or ignore file changes, which is cheaper to check. */
-import { lstatSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
 import { AgentError } from "../../protocol/failure.ts";
+import { eachStatus } from "../../system/status.ts";
 import { Pacer } from "../pacer.ts";
 import { walk } from "../walk.ts";
 
@@ -24,39 +24,40 @@ export interface Tree {
   watched: [string, number][];
 }
 
-/** A number that changes whenever the file does; undefined if it is gone, or has more than `mostBytes`. */
-export function stampOf(file: string, now: number, mostBytes = Infinity): number | undefined {
-  try {
-    const { ctimeMs, mtimeMs, size } = lstatSync(file);
-    if (size > mostBytes) return undefined;
-    return ctimeMs > now - SETTLING_MS && ctimeMs < Date.now() + 1 ? UNSETTLED : ctimeMs + mtimeMs + size;
-  } catch {
-    return undefined;
-  }
+/** For each path, a number that changes whenever the file does; undefined if it is gone, or has over `mostBytes`. */
+export function stampsOf(root: string, paths: string[], now: number, mostBytes = Infinity): (number | undefined)[] {
+  const stamps: (number | undefined)[] = [];
+  eachStatus(root, paths, (status) => {
+    if (!status || status.size > mostBytes) return stamps.push(undefined);
+    const { ctimeMs, size } = status;
+    return stamps.push(ctimeMs > now - SETTLING_MS && ctimeMs < Date.now() + 1 ? UNSETTLED : ctimeMs + size);
+  });
+  return stamps;
 }
 
 export function isCurrent(root: string, { walked, watched }: Tree): boolean {
   const now = Date.now();
-  const unchanged = ([path, stamp]: [string, number]): boolean =>
-    stamp !== UNSETTLED && stampOf(`${root}/${path}`, now) === stamp;
-  return now - walked < TRUSTED_MS && watched.every(unchanged);
+  const paths = watched.map(([path]) => path);
+  const unchanged = (stamp: number | undefined, at: number): boolean =>
+    stamp !== UNSETTLED && stamp === watched[at]![1];
+  return now - walked < TRUSTED_MS && stampsOf(root, paths, now).every(unchanged);
 }
 
 export async function readTree(settings: Settings, signal?: AbortSignal): Promise<Tree> {
   const pacer = new Pacer(signal);
   const tree: Tree = { walked: Date.now(), paths: [], watched: [] };
-  const watch = (path: string): unknown =>
-    tree.watched.push([path, stampOf(`${settings.cwd}/${path}`, tree.walked) ?? UNSETTLED]);
+  const watched: string[] = [];
   for (const listing of walk(settings.cwd, settings)) {
     const { prefix, files, ignored } = listing;
     listing.directories = listing.directories.filter((name) => !INSTALLED.test(name));
-    watch(prefix);
-    for (const name of files.concat(ignored)) if (name.endsWith("ignore")) watch(prefix + name);
+    watched.push(prefix);
+    for (const name of files.concat(ignored)) if (name.endsWith("ignore")) watched.push(prefix + name);
     for (const name of files) tree.paths.push(prefix + name);
     if (tree.paths.length > MOST_FILES) {
       throw new AgentError("usage", `There are over ${MOST_FILES} files here. Start in a part of the repository.`);
     }
     if (pacer.due) await pacer.rest();
   }
+  tree.watched = stampsOf(settings.cwd, watched, tree.walked).map((stamp, at) => [watched[at]!, stamp ?? UNSETTLED]);
   return tree;
 }

@@ -1,0 +1,24 @@
+/** What the fuzzer has found. The long inputs would take hours if the work were quadratic again. */
+import { expect, test } from "bun:test";
+import { linesOf } from "../src/system/patch.ts";
+import { MarkdownStream } from "../src/tui/markdown/stream.ts";
+import { IgnoreRules } from "../src/workspace/ignore.ts";
+
+const LONG = 2_000_000;
+
+test("a diff's line may hold a long run of carriage returns", () => {
+  const line = `a${"\r".repeat(LONG)}b`;
+  expect(linesOf(`${line}\r\r\nc\n`)).toEqual([line, "c"]);
+});
+
+test("an ignore rule may hold a long run of spaces, and loses only unescaped ones at its end", () => {
+  const rules = new IgnoreRules("/", `#${" ".repeat(LONG)}a\nb  \nc\\  \n`);
+  expect(["b", "b ", "c", "c "].filter((name) => rules.ignores("/", name, false))).toEqual(["b", "c "]);
+});
+
+test("an endless rule under a table's header is shown as it arrives", () => {
+  const stream = new MarkdownStream(() => 80);
+  const rows = stream.push("|a|b|\n|");
+  for (let delta = 0; delta < 2000; delta++) rows.push(...stream.push("-:|-:|"));
+  expect(rows.join("")).toContain("-:|-:|");
+});
