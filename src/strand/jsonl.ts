@@ -9,6 +9,7 @@ import { errorCode, readText } from "../system/files.ts";
 import { projectKey } from "../system/paths.ts";
 import { draftPath, JsonlWriter, saving } from "./jsonl-writer.ts";
 import { firstLine, laterLinesBackwards } from "./lines.ts";
+import { isEntry } from "./shape.ts";
 import type { Draft, ListQuery, Store, StoredStrand, StrandWriter } from "./store.ts";
 
 const EXTENSION = ".jsonl";
@@ -47,14 +48,14 @@ async function* entriesBackwards(path: string, warn?: (message: string) => void)
   try {
     for (const line of laterLinesBackwards(descriptor)) {
       const record = parseJson(line);
-      if (!isObject(record) || typeof record.id !== "number") {
+      if (!isEntry(record)) {
         damaged ||= line.trim() !== "";
         continue;
       }
       // Half a line that later entries were written past has been reported already, and left no gap in the ids.
       if (damaged && newer?.id !== record.id + 1) warn?.(`Skipped an incomplete record in ${path}.`);
       damaged = false;
-      newer = record as unknown as Entry;
+      newer = record;
       yield newer;
     }
     if (damaged && newer?.id !== 1) warn?.(`Skipped an incomplete record in ${path}.`);
