@@ -4,6 +4,9 @@ import { looseName, nearest } from "../system/text.ts";
 import type { CommandSpec, Flag, Flags } from "./command.ts";
 import { GLOBAL_FLAGS } from "./flags.ts";
 
+/** Other agents have these, for what is part of the selector here. */
+const MODEL_FLAGS_ELSEWHERE = ["effort", "provider", "reasoning", "thinking"];
+
 export function flagsOf(command: CommandSpec): Flags {
   return { ...GLOBAL_FLAGS, ...command.flags };
 }
@@ -84,6 +87,9 @@ export function parseArguments(command: CommandSpec, argv: string[]): { args: st
     if (token.kind === "positional") args.push(token.value);
     if (token.kind !== "option") continue;
     const flag = Object.hasOwn(known, token.name) ? known[token.name] : undefined;
+    if (!flag && MODEL_FLAGS_ELSEWHERE.includes(token.name)) {
+      throw new AgentError("usage", `Unknown flag ${token.rawName}. Use --model VENDOR/MODEL@EFFORT.`);
+    }
     if (!flag) {
       const hint = `The nearest is --${nearest(token.name, Object.keys(known))}; put -- before text that begins with a dash.`;
       throw new AgentError("usage", `Unknown flag ${token.rawName}. ${hint}`);

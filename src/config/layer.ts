@@ -34,6 +34,7 @@ function plainWording({ message }: v.BaseIssue<unknown>): string {
 
 function explain(issue: v.BaseIssue<unknown>, path: KeyPath): string {
   const name = path.filter((key) => typeof key === "string").join(".");
+  if (issue.type === "array" && isObject(issue.input)) return `${name} is a list: begin each entry with [[${name}]]`;
   if (issue.type !== "strict_object" || issue.expected === "Object") return `${name}: ${plainWording(issue)}`;
   if (issue.expected !== "never") return `${name} is required`;
   const suggestion = nearest(String(path.at(-1)), validKeys(path.slice(0, -1)));

@@ -4,6 +4,8 @@ import type { MediaPart, Message, ToolDeclaration } from "../protocol/messages.t
 
 /** On the low side for prose, so that code and other scripts are rarely undercounted. */
 export const BYTES_PER_TOKEN = 3.5;
+/** Past this share of the window there is no room left for a reply. */
+export const FULL = 0.95;
 const MESSAGE_OVERHEAD = 6;
 const IMAGE_TOKENS = 1600;
 const MOST_OUTPUT_CHARACTERS = 40_000;

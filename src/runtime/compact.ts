@@ -1,5 +1,5 @@
 /** Makes room in the window: by masking old tool output if that is enough, and otherwise by a summary. */
-import { contextTokens, estimateTokens, messageTokens } from "../context/budget.ts";
+import { contextTokens, estimateTokens, FULL, messageTokens } from "../context/budget.ts";
 import { digestText, keptRequests, type Digest } from "../context/digest.ts";
 import { keepRecent, mask, recentStart } from "../context/mask.ts";
 import { summarise, SUMMARISER_PROMPT } from "../context/summarise.ts";
@@ -19,6 +19,8 @@ const MASKED_SHARE = 0.6;
 const SUMMARY_SHARE = 0.12;
 const REQUESTS_SHARE = 0.12;
 const MOST_SUMMARY_TOKENS = 3000;
+/** Shares of the window. */
+const LEAST_SUMMARISED_SHARE = 0.1;
 const SUMMARISER_WINDOW_SHARE = 0.45;
 
 export interface CompactOptions {
@@ -69,7 +71,11 @@ export async function compact(session: Session, turn: Turn, { cause, focus }: Co
   }
 
   const masked = [...opening, ...mask(older), ...recent];
-  const maskingIsEnough = cause !== "asked" && messageTokens(masked) <= room * MASKED_SHARE;
+  // When a long request takes most of the room, a summary of the little else would be paid for at every step.
+  const littleToSummarise = cause === "full" && messageTokens(mask(older)) < window * LEAST_SUMMARISED_SHARE;
+  const fits = estimate - held + messageTokens(masked) < (window * FULL) / undercount;
+  const maskingIsEnough =
+    cause !== "asked" && (messageTokens(masked) <= room * MASKED_SHARE || (littleToSummarise && fits));
   if (older.length === 0 && cause === "asked") return false;
   if (older.length === 0 || maskingIsEnough) return commit("mask", masked, {});
 

@@ -84,6 +84,16 @@ test("a summary keeps the instructions, the requests word for word, open steps a
   expect((await box.agent(["export"])).stdout).toContain("Step 1.");
 });
 
+test("a request that fills most of the window is kept whole, without a summary at every step", async () => {
+  await using box = new Box();
+  const request = "Do this, then that. ".repeat(850);
+  const seen = serve(box, times(30, noisy));
+  const run = await box.run([...SMALL, request]);
+  expect([run.code, seen.refused]).toEqual([0, 0]);
+  expect(seen.summaries).toBeLessThan(10);
+  expect(lastRequest(box)).toContain(request.trim());
+});
+
 test("an overflow error teaches the real window, and the request is never sent again unchanged", async () => {
   await using box = new Box();
   const seen = serve(box, times(30, wordy), { window: 6000 });

@@ -34,6 +34,7 @@ test.each([
   ],
   ['[network]\nretries = "many"\n', /agent\.toml:2: network\.retries: .*number/],
   ['[[rules]]\ntool = "bash"\nverdict = deny\n', /agent\.toml:3:11: /],
+  ['[mcp.docs]\ncommand = "x"\n', /begin each entry with \[\[mcp\]\]/],
   [Buffer.from('\ufeffmode = "plan"\n', "utf16le"), /save it as UTF-8/],
 ])("a broken file stops the run, says where, and is left alone: %#", async (content, message) => {
   await using box = new Box({ [USER_FILE]: content });

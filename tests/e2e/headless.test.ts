@@ -111,7 +111,7 @@ describe("standard input", () => {
     await box.run(["-"], { stdin: "\ufefffrom the pipe" });
     expect(promptOf(box)).toContain('"from the pipe"');
     box.script();
-    await box.run(["explain"], { stdin: "a log\n" });
+    await box.run(["explain"], { stdin: Buffer.from("\ufeffa log\n", "utf16le") });
     expect(promptOf(box)).toContain("<stdin>\\na log\\n</stdin>");
   });
 

@@ -6,6 +6,7 @@ import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { readText } from "../../system/files.ts";
 import { within } from "../../system/time.ts";
+import { decodeText } from "../../workspace/text-file.ts";
 import { flagValue, type Invocation } from "../command.ts";
 
 const PIPE_WAIT_MS = 500;
@@ -29,7 +30,7 @@ async function readStdin(patienceMs: number): Promise<string | undefined> {
     if (bytes > MOST_INPUT_BYTES)
       throw new AgentError("usage", "Standard input is over 64 MB. Name it as a file instead.");
   }
-  return next && new TextDecoder().decode(Buffer.concat(chunks));
+  return next && decodeText(Buffer.concat(chunks));
 }
 
 function readSchema(path: string): JsonObject {

@@ -1,4 +1,4 @@
-import { contextTokens, messageTokens, replyRoom, textTokens, toolTokens } from "../../context/budget.ts";
+import { contextTokens, FULL, messageTokens, replyRoom, textTokens, toolTokens } from "../../context/budget.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { AgentError, messageOf } from "../../protocol/failure.ts";
 import { changedFiles } from "../changed-files.ts";
@@ -6,8 +6,6 @@ import type { CompactOptions } from "../compact.ts";
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 
-/** Past this share of the window there is no room left for a reply. */
-const FULL = 0.95;
 const MOST_RECOVERIES = 2;
 
 function doesNotFit(session: Session, window: number, serverSaid = ""): AgentError {
