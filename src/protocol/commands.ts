@@ -54,7 +54,13 @@ const CORE_COMMANDS = {
   set_mode: { description: "Changes the permission mode.", properties: { mode: { enum: MODES } }, required: ["mode"] },
   set_model: { description: "Changes the model.", properties: { model: STRING }, required: ["model"] },
   status: { description: "The session as it stands.", properties: {} },
-  transcript: { description: "The current branch of the session, as the events that show it.", properties: {} },
+  transcript: {
+    description: "The current branch of the session, as the events that show it.",
+    properties: {
+      last: { type: "integer", minimum: 1, description: "Reads only so many of the newest entries." },
+      until: { type: "integer", description: "Ends at this entry. A reply's `earlier` gives what `last` left out." },
+    },
+  },
   slash_commands: { description: "The slash commands that `prompt` takes.", properties: {} },
   compact: { description: "Summarises the conversation now, as a turn.", properties: { focus: STRING } },
   context: { description: "What fills the context window.", properties: {} },
@@ -106,7 +112,7 @@ interface CoreReplies {
   set_mode: null;
   set_model: null;
   status: SessionStatus;
-  transcript: { events: EventBody[] };
+  transcript: { events: EventBody[]; earlier?: number };
   slash_commands: { commands: SlashCommandInfo[] };
   compact: null;
   context: ContextReport;

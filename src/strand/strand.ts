@@ -138,9 +138,9 @@ export class Strand {
   }
 
   /** The whole current branch, what compactions removed included. It is read from the store. */
-  async history(): Promise<Entry[]> {
+  async history(most?: number): Promise<Entry[]> {
     await this.#writes;
-    return this.saved ? (await readWhole(this.store, this.id)).branch : [];
+    return this.saved ? (await readWhole(this.store, this.id, most)).branch : [];
   }
 
   relocate(cwd: string): Promise<void> {

@@ -73,10 +73,11 @@ export interface WholeStrand {
   branch: Entry[];
 }
 
-/** A whole strand, with any reply that was cut short as its last entry. It takes no claim. */
-export async function readWhole(store: Store, id: string): Promise<WholeStrand> {
+/** A strand, or its `most` newest entries, with any reply that was cut short as the last one. It takes no claim. */
+export async function readWhole(store: Store, id: string, most = Infinity): Promise<WholeStrand> {
   const { header, drafts, newestFirst } = await store.read(id);
-  const entries = await Array.fromAsync(newestFirst);
+  const entries: Entry[] = [];
+  for await (const entry of newestFirst) if (entries.push(entry) >= most) break;
   const branch = await branchOf(entries);
   const [message, last] = [draftedReply(drafts, branch), entries[0]];
   entries.reverse();

@@ -8,6 +8,8 @@ import type { Host } from "./host.ts";
 import { Transcript } from "./transcript/transcript.ts";
 
 const STATUS_WAIT_MS = 1000;
+/** A session opens with this much of its end, whatever its length. */
+const RECENT_ENTRIES = 1000;
 
 export class Conversation {
   readonly gauges: Gauges;
@@ -18,6 +20,8 @@ export class Conversation {
   /** Commands that are sent before the first session is open wait for it. */
   readonly #opened = Promise.withResolvers<void>();
   #client: Client | undefined;
+  /** The newest entry that the transcript leaves out. */
+  #earlier: number | undefined;
   #unsubscribe: (() => void) | undefined;
   #slashCommands: Promise<SlashCommandInfo[]> | undefined;
 
@@ -57,6 +61,7 @@ export class Conversation {
     const client = await this.#connect(resume);
     await this.close();
     this.#client = client;
+    this.#earlier = undefined;
     this.#slashCommands = undefined;
     if (resume === undefined) this.transcript.replay([], false);
     else await this.#replay(client, printed);
@@ -67,9 +72,20 @@ export class Conversation {
   }
 
   async #replay(client: Client, printed: boolean): Promise<void> {
-    const { events } = await client.send({ type: "transcript" });
+    const { events, earlier } = await client.send({ type: "transcript", last: RECENT_ENTRIES });
+    this.#earlier = earlier;
     await this.#display.lookKnown;
     this.transcript.replay(events, printed);
+  }
+
+  /** Reads the rest of a long session, for the pager. */
+  async loadEarlier(): Promise<void> {
+    const until = this.#earlier;
+    this.#earlier = undefined;
+    if (until === undefined) return;
+    const older = new Transcript(this.#display, this.#host.cwd);
+    older.replay((await this.send({ type: "transcript", until })).events, false);
+    this.transcript.blocks = older.blocks.concat(this.transcript.blocks);
   }
 
   /** After the conversation has moved to another branch. */

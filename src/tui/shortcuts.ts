@@ -18,8 +18,10 @@ export async function interrupt(app: App): Promise<void> {
   await conversation.send({ type: "stop_shell" });
 }
 
-async function openPager({ display, conversation: { transcript } }: App, expanded: boolean): Promise<void> {
+async function openPager({ display, conversation }: App, expanded: boolean): Promise<void> {
+  const { transcript } = conversation;
   if (style.plain) return transcript.repeatLastCall();
+  await conversation.loadEarlier();
   await display.open<never>((done) => {
     const pager = new Pager(transcript.blocks, { expanded }, done);
     pager.view(display.width, display.height);

@@ -16,7 +16,10 @@ export function conversation(session: Session): Feature {
       answer: (command) => requests.respond(command),
       set_mode: ({ mode }) => session.setMode(mode).then(() => null),
       set_model: ({ model }) => session.setModel(model).then(() => null),
-      transcript: async () => ({ events: replay(await strand.history()) }),
+      async transcript({ last, until = Infinity }) {
+        const branch = (await strand.history(last)).filter(({ id }) => id <= until);
+        return { events: replay(branch), earlier: branch[0]?.parent || undefined };
+      },
       async slash_commands() {
         const all = await Promise.all(session.features.map(async (feature) => feature.slashCommands?.() ?? []));
         const firstOfName = new Map(

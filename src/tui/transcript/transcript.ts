@@ -25,7 +25,7 @@ export interface Printer {
 }
 
 export class Transcript {
-  readonly blocks: Block[] = [];
+  blocks: Block[] = [];
   readonly running: Running;
   readonly #printer: Printer;
   #lastPrinted: Block | undefined;
