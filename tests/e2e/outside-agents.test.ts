@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { call } from "../../tools/model-server/server.ts";
+import { call, say } from "../../tools/model-server/server.ts";
 import { schemaErrors } from "../support/acp.ts";
 import { BINARY, Box, until } from "../support/box.ts";
+import { Terminal } from "../support/terminal.ts";
 
 const PROGRAM = `command = "${process.execPath}"\nargs = ["${import.meta.dir}/../links/acp/scripted-agent.ts"]`;
 
@@ -78,13 +79,13 @@ test("one process holds a conversation; after a resume a new one is told what wa
     await session.send({ type: "prompt", text }),
     JSON.parse((await next("result")).text)
   );
-  const [first, second] = [await ask("First"), await ask("Second")];
+  const [first, second] = [await ask(JSON.stringify([change("First")])), await ask("Second")];
   expect(second.pid).toBe(first.pid);
   expect(second.heard.at(-1)[1].prompt).toEqual([{ type: "text", text: "Second" }]);
   await session.close();
   expect(existsSync(`/proc/${first.pid}/cwd`)).toBe(false);
   const { result } = await box.run(["-m", "acp/fake", "-c", "Third"]);
-  expect(JSON.parse(result.text).heard.at(-1)[1].prompt[0].text).toMatch(/so far:\n\n\[user]\nFirst/);
+  expect(JSON.parse(result.text).heard.at(-1)[1].prompt[0].text).toMatch(/so far:\n\n\[user]\n.*First/);
 });
 
 test.each(["SIGINT", "SIGKILL"] as const)("the agent dies with us at %s", async (signal) => {
@@ -119,4 +120,62 @@ test("delegating to an outside agent needs leave, and our own binary can be that
   expect(result).toMatchObject({ status: "done", files: ["b.txt"] });
   await box.agent(["undo"]);
   expect(existsSync(box.path("b.txt"))).toBe(false);
+});
+
+test.each(["SIGINT", "SIGKILL"] as const)("what an agent said and called is stored, once, at %s", async (signal) => {
+  await using box = withAgent();
+  const steps = [
+    { ...change("a.txt"), says: "one" },
+    { ...command("git status"), says: "two", stalls: "always" },
+  ];
+  const child = box.spawn(["run", "-m", "acp/fake", JSON.stringify(steps)]);
+  let shown = "";
+  void child.stdout.pipeTo(new WritableStream({ write: (bytes) => void (shown += Buffer.from(bytes).toString()) }));
+  await until(() => shown.includes('"name":"bash"'));
+  child.kill(signal);
+  await child.exited;
+  box.script(say("Seen."));
+  await box.run(["-c", "-m", "anthropic/claude-sonnet-4-6", "Go on"]);
+  const blocks = box.bodies()[0].messages.flatMap(({ content }: any) => content);
+  const gist = blocks.map(({ text, name, type }: any) => text ?? name ?? type).slice(-7);
+  expect(gist).toEqual(["one", "edit", "tool_result", "two", "bash", "tool_result", "Go on"]);
+});
+
+test("calls that overlap are replayed as they were shown", async () => {
+  await using box = withAgent();
+  const steps = [{ ...command("git status"), stalls: true }, change("a.txt")];
+  const { of } = await box.run(["-m", "acp/fake", JSON.stringify(steps)]);
+  const { session } = await box.open({ resume: "latest" });
+  const { events } = await session.send({ type: "transcript" });
+  const started = events.filter(({ type }) => type === "tool_start").reverse();
+  expect([started.length, of("tool_start")]).toMatchObject([2, started]);
+});
+
+test("in the terminal an agent's request is asked about, and shown again after a resume", async () => {
+  await using box = withAgent();
+  const terminal = await Terminal.open(box, ["-m", "acp/fake"]);
+  terminal.type(`${JSON.stringify([{ ...command("./job.sh now"), says: "Running it." }])}\r`);
+  await terminal.sees(/Allow this command\?\n +\.\/job\.sh now/);
+  terminal.type("y");
+  await terminal.sees('{"chosen":["allow_once"]');
+  await terminal.idle();
+  expect(terminal.text).toMatch(/Running it\.\n[^]*job\.sh now\n[^]*"chosen"/);
+  terminal.child.kill("SIGKILL");
+  await terminal.child.exited;
+  await (await Terminal.open(box, ["-c"])).sees(/Running it\.\n[^]*job\.sh now\n[^]*"chosen"/);
+});
+
+test("an agent works as a workflow's step, and as a team's member that is given more work", async () => {
+  const task = JSON.stringify([change("a.txt")]);
+  const steps = [{ id: "outside", agent: "acp/fake", prompt: task }];
+  await using box = withAgent("", { ".agent/workflows/w.json": JSON.stringify({ steps }) });
+  const leave = ["--allow", "outside_agent(acp/fake)"];
+  expect((await box.run(["/workflow w"])).code).toBe(4);
+  const { result } = await box.run([...leave, "/workflow w"]);
+  expect(result).toMatchObject({ status: "done", files: ["a.txt"], text: expect.stringContaining("allow_once") });
+  const wait = call("wait_agent", {});
+  const spawn = call("spawn_agent", { name: "far", agent: "acp/fake", task });
+  box.script(spawn, wait, call("followup_task", { name: "far", task: "Once more" }), wait, say("Over."));
+  expect((await box.run([...leave, "Go"])).result).toMatchObject({ status: "done", text: "Over." });
+  expect(JSON.stringify(box.bodies().at(-1).messages)).toMatch(/allow_once[^]*conversation so far/);
 });

@@ -2,7 +2,7 @@ import type { OutsideAgent } from "../../links/outside/agent.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { FeatureMaker, Session } from "../session.ts";
 
-/** The outside agent that waits for a session's next turn, and the last message that it was sent. */
+/** The outside agent that waits for a session's next turn, and the message before its last reply. */
 export const outsideAgents = new WeakMap<Session, { agent: OutsideAgent; terms: string; heard?: Message }>();
 
 export const interopFeatures: FeatureMaker[] = [

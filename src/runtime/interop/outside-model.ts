@@ -103,8 +103,9 @@ export class OutsideModel implements Model {
         const text = `Your last call did not run. ${turn.refusal} Go on without it, or say what you need.`;
         stop = await agent.prompt([{ type: "text", text }], turn, signal);
       }
+      await turn.finish();
       // Not every child has the feature that would end it later.
-      if (!session.parent) outsideAgents.set(session, { agent, terms, heard: messages.at(-1) });
+      if (!session.parent) outsideAgents.set(session, { agent, terms, heard: session.strand.messages.at(-1) });
       return { role: "assistant", content: turn.content, model: this.info.id, stop };
     } catch (error) {
       signal.throwIfAborted();

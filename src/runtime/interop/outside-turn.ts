@@ -1,4 +1,4 @@
-/** One turn of an outside agent, as our session shows and gates it. */
+/** One turn of an outside agent, as our session stores, shows and gates it. */
 import { outputLimit } from "../../context/budget.ts";
 import { execute } from "../../engine/pipeline.ts";
 import type { Turn } from "../../engine/turn.ts";
@@ -7,7 +7,9 @@ import type { ModelInfo, ModelRequest } from "../../models/model.ts";
 import { LEAVE_MARK } from "../../policy/gate.ts";
 import type { Effects } from "../../protocol/agents.ts";
 import { messageOf } from "../../protocol/failure.ts";
-import type { AssistantMessage, Delta, Usage } from "../../protocol/messages.ts";
+import { noUsage, type AssistantMessage, type Delta, type Usage } from "../../protocol/messages.ts";
+import type { TextPart, ThinkingPart, ToolCall } from "../../protocol/messages.ts";
+import { toolEndEvent } from "../../strand/replay.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { Session } from "../session.ts";
 
@@ -35,8 +37,9 @@ export class OutsideTurn implements Observer {
   readonly #request: ModelRequest;
   readonly #info: ModelInfo;
   readonly #calls = new Map<string, Shown>();
-  /** What it said, split where it made calls. */
-  readonly #texts = [""];
+  /** What it has said since its last call. */
+  readonly #said: (TextPart | ThinkingPart)[] = [];
+  #lastWords: TextPart | ThinkingPart | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(session: Session, request: ModelRequest, info: ModelInfo) {
@@ -53,7 +56,11 @@ export class OutsideTurn implements Observer {
   }
 
   delta(type: Delta["type"], delta: string): void {
-    if (type === "text") this.#texts[this.#texts.length - 1] += delta;
+    if (!delta) return;
+    if (this.#said.at(-1)?.type !== type) this.#said.push({ type, text: "" });
+    const part = this.#said.at(-1)!;
+    part.text += delta;
+    if (type === "text" && delta.trim()) this.#lastWords = part;
     this.#later(() => this.#request.onDeltas([{ type, delta }]));
   }
 
@@ -64,16 +71,33 @@ export class OutsideTurn implements Observer {
   spent(usage: Usage): void {
     // Not left to the reply: these are sums over many requests, and would be taken for the size of our context.
     this.#turn.spend(usage);
-    this.#later(() => this.#session.emit({ type: "usage", ...usage, context: 0, window: this.#info.window }));
+    this.#later(() => this.#showUsage(usage));
+  }
+
+  #showUsage(usage: Usage): Promise<unknown> {
+    return this.#session.emit({ type: "usage", ...usage, context: 0, window: this.#info.window });
+  }
+
+  /** Its turn is one reply to us, but is stored step by step, like any model's: a kill loses nothing that was shown. */
+  async #record(said: AssistantMessage["content"], call: ToolCall): Promise<void> {
+    const { strand, redactor } = this.#session;
+    // A change of type lets out the text that redaction holds back.
+    await this.#request.onDeltas([
+      { type: "thinking", delta: "" },
+      { type: "text", delta: "" },
+    ]);
+    const content = redactor.json([...said, call]);
+    await strand.addMessage({ role: "assistant", content, model: this.#info.id, stop: "tool_calls" });
+    await this.#request.onRecorded?.();
+    // By this event clients know that a reply has ended.
+    if (said.length > 0) await this.#showUsage(noUsage());
+    await this.#session.emit({ ...redactor.json(call), type: "tool_start" });
   }
 
   started({ id, name, args }: OutsideCall): Shown {
     return this.#calls.getOrInsertComputed(id, () => {
-      const session = this.#session;
-      this.#texts.push("");
-      // A change of type lets out the text that redaction holds back.
-      for (const type of ["thinking", "text"] as const) this.delta(type, "");
-      this.#later(() => session.emit({ type: "tool_start", id, name, arguments: session.redactor.json(args) }));
+      const said = this.#said.splice(0);
+      this.#later(() => this.#record(said, { type: "tool_call", id, name, arguments: args }));
       return { name, outcome: Promise.withResolvers() };
     });
   }
@@ -86,11 +110,13 @@ export class OutsideTurn implements Observer {
     if (shown.over) return;
     shown.over = true;
     shown.outcome.resolve(ok);
-    const { redactor, workspace } = this.#session;
+    const { redactor, workspace, strand } = this.#session;
     const output = workspace.cap(redactor.text(shown.refusal ?? text), outputLimit(this.#info));
     this.#later(async () => {
       await shown.passage;
-      await this.#session.emit({ type: "tool_end", id, name: shown.name, ok: ok && !shown.refusal, output });
+      const message = { role: "tool", callId: id, name: shown.name, ok: ok && !shown.refusal, output } as const;
+      await strand.addMessage(message);
+      await this.#session.emit(toolEndEvent(message));
     });
   }
 
@@ -148,9 +174,9 @@ export class OutsideTurn implements Observer {
     return [...this.#calls.values()].at(-1)?.refusal;
   }
 
-  /** Its last words are the answer. What it said between calls is kept as thinking. */
+  /** What is not stored yet. Its last words are the answer, even if a call came after them. */
   get content(): AssistantMessage["content"] {
-    const texts = this.#texts.filter((text) => text.trim());
-    return texts.map((text, index) => ({ type: index === texts.length - 1 ? "text" : "thinking", text }));
+    const words = this.#lastWords;
+    return !words || this.#said.includes(words) ? this.#said : [...this.#said, words];
   }
 }

@@ -12,26 +12,30 @@ const configOptions = [
   { id: "zeal", category: "thought_level" },
 ];
 
+function say(sessionId: string, text: string) {
+  const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text } };
+  return peer.notify("session/update", { sessionId, update });
+}
+
 async function prompt({ sessionId, prompt: blocks }: any) {
   const last: string = blocks.findLast(({ text }: any) => /^(?:\[\{|hang|crash)/.test(text))?.text ?? "[]";
   if (last === "hang") return Bun.write("pid", `${process.pid}`).then(() => new Promise(() => {}));
   if (last === "crash") throw (console.error("Out of cheese."), process.exit(3));
   const chosen = [];
-  for (const [index, call] of JSON.parse(last).entries()) {
-    const toolCall = { toolCallId: `c${index}`, ...call };
+  for (const [index, call] of JSON.parse(last.split("\n")[0]!).entries()) {
+    const { says, stalls, ...toolCall } = { toolCallId: `c${index}`, ...call };
+    if (says) await say(sessionId, says);
     const { outcome } = await peer.request<any>("session/request_permission", { sessionId, toolCall, options });
     chosen.push(outcome.optionId);
+    if (stalls === "always") await new Promise(() => {});
+    if (stalls) continue;
     const status = outcome.optionId === "allow_once" ? "completed" : "failed";
     await peer.notify("session/update", {
       sessionId,
       update: { sessionUpdate: "tool_call_update", ...toolCall, status },
     });
   }
-  const content = {
-    type: "text",
-    text: JSON.stringify({ chosen, heard, pid: process.pid, env: Object.keys(process.env) }),
-  };
-  await peer.notify("session/update", { sessionId, update: { sessionUpdate: "agent_message_chunk", content } });
+  await say(sessionId, JSON.stringify({ chosen, heard, pid: process.pid, env: Object.keys(process.env) }));
   return { stopReason: "end_turn" };
 }
 
