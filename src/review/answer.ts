@@ -1,20 +1,33 @@
-/** What reviewers and verifiers answer. A reader throws rather than drop a finding that it cannot understand. */
-import { jsonIn } from "../context/answer.ts";
+/**
+ * What reviewers and verifiers answer. A reader takes any spelling whose meaning is clear, and throws rather than drop
+ * a finding that it cannot understand.
+ */
 import { AgentError } from "../protocol/failure.ts";
 import { isObject, type FromSchema, type Json, type JsonObject } from "../protocol/json.ts";
-import { CONFIDENCES, SEVERITIES, type Claim } from "../protocol/review.ts";
+import { SEVERITIES, type Claim } from "../protocol/review.ts";
 import { conform } from "../system/conform.ts";
-import { clip, oneLine } from "../system/text.ts";
+import { clip, looseName, oneLine } from "../system/text.ts";
+import { looseJsonIn } from "./loose-json.ts";
 
 const MOST_FINDINGS = 500;
 const LONGEST_TEXT = 4000;
 
-const FINDING = {
-  type: "object",
-  properties: { severity: { enum: SEVERITIES }, confidence: { enum: CONFIDENCES } },
-  required: ["severity"],
-} as const;
-const ANSWER = { properties: { findings: { type: "array", items: FINDING } }, required: ["findings"] } as const;
+/** Each name, and the other words that models use for it. */
+const OTHER_WORDS = {
+  findings: "issues problems",
+  title: "issue message description",
+  severity: "level priority",
+  file: "path filename filepath",
+  line: "linenumber startline lines",
+  evidence: "quote snippet code",
+  recommendation: "fix suggestion remediation",
+  critical: "blocker",
+  high: "major severe error",
+  medium: "moderate warning",
+  low: "minor",
+  info: "informational note nit",
+};
+type Name = keyof typeof OTHER_WORDS;
 
 const VERDICT = {
   type: "object",
@@ -29,12 +42,28 @@ export interface Opinion {
   tests: string[];
 }
 
-/** Only the last object with `key` counts: an earlier one may be quoted from the repository. */
-function lastObject(answer: string, key: string): JsonObject {
-  const mention = answer.lastIndexOf(`"${key}"`);
-  const value = jsonIn(answer.slice(Math.max(0, answer.lastIndexOf("\n```", mention))));
-  if (isObject(value)) return value;
-  throw new AgentError("usage", "It does not end with a valid JSON object.");
+const unreadable = (why: string): AgentError => new AgentError("usage", why);
+const wordsFor = (name: string): string[] => [name, ...(OTHER_WORDS[name as Name]?.split(" ") ?? [])];
+
+function field(object: JsonObject, name: string): Json | undefined {
+  const keys = Object.keys(object);
+  const key = wordsFor(name).flatMap((word) => keys.filter((one) => looseName(one) === word))[0];
+  return key && object[key];
+}
+
+/** The objects that hold the list `name`, alone or in a wrapper. A bare list counts if its items have `mark`. */
+function answersIn(answer: string, name: string, mark: string): JsonObject[] {
+  const { values, rest } = looseJsonIn(answer);
+  const holds = (value: Json | undefined, key = name): value is JsonObject =>
+    isObject(value) && field(value, key) !== undefined;
+  const answers = values.flatMap((value): JsonObject[] => {
+    if (Array.isArray(value) && value.some((item) => holds(item, mark))) return [{ [name]: value }];
+    return holds(value) ? [value] : Object.values(value!).filter((inner) => holds(inner));
+  });
+  // What does parse may then be a quote from the repository, inside an answer that does not.
+  const broken = new RegExp(`["'](?:${name}|${mark})["']\\s*:`, "i").test(rest);
+  if (answers.length > 0 && !broken) return answers;
+  throw unreadable(`It does not end with a valid JSON object that has "${name}".`);
 }
 
 function textOf(value: Json | undefined): string {
@@ -42,30 +71,49 @@ function textOf(value: Json | undefined): string {
   return clip(parts.join("\n").trim(), LONGEST_TEXT);
 }
 
-function claimOf(found: JsonObject): Claim {
-  const { severity, confidence = "medium" } = found as FromSchema<typeof FINDING>;
-  const line = parseInt(textOf(found.line));
+/** Only a clear "low" weakens a finding. A number is a share, or a percentage. */
+function confidenceOf(text: string): Claim["confidence"] {
+  const number = parseFloat(text);
+  const share = number > 10 ? number / 100 : number <= 1 ? number : NaN;
+  if (/^(?:very )?low$/i.test(text) || share < 0.4) return "low";
+  return /high/i.test(text) || share >= 0.8 ? "high" : "medium";
+}
+
+function claimOf(found: Json): Claim {
+  const text = (name: string): string => textOf(isObject(found) ? field(found, name) : undefined);
+  const severity = SEVERITIES.find((name) => wordsFor(name).includes(looseName(text("severity"))));
+  if (!severity) throw unreadable(`Each finding needs a "severity": one of ${SEVERITIES.join(", ")}.`);
   return {
-    title: oneLine(textOf(found.title), 200) || "Untitled",
+    title: oneLine(text("title"), 200) || "Untitled",
     severity,
-    category: oneLine(textOf(found.category), 60),
-    file: textOf(found.file) || null,
-    line: line > 0 ? line : null,
-    evidence: textOf(found.evidence),
-    recommendation: textOf(found.recommendation),
-    confidence,
+    category: oneLine(text("category"), 60),
+    file: text("file") || null,
+    line: Number(/\d+/.exec(text("line"))?.[0]) || null,
+    evidence: text("evidence"),
+    recommendation: text("recommendation"),
+    confidence: confidenceOf(text("confidence")),
   };
 }
 
-export function readOpinion(answer: string): Opinion {
-  const { summary, findings, tests } = conform(ANSWER, lastObject(answer, "findings"));
-  const found = findings as JsonObject[];
-  if (found.length > MOST_FINDINGS) throw new AgentError("usage", `It has over ${MOST_FINDINGS} findings.`);
-  const sentences = [tests].flat().map((test) => oneLine(textOf(test), 400));
-  return { summary: textOf(summary), claims: found.map(claimOf), tests: sentences };
+function findingsOf(answer: JsonObject): Json[] {
+  const findings = field(answer, "findings")!;
+  return typeof findings === "string" && /^(?:none\.?|\[\])$/i.test(findings) ? [] : [findings].flat();
 }
 
-export function readVerdicts(answer: string): (FromSchema<typeof VERDICT> & { reason: string })[] {
-  const verdicts = conform(VERDICTS, lastObject(answer, "verdicts")).verdicts as JsonObject[];
+/** The last object counts, as an earlier one may be a draft or a quote. So may the last, if it takes everything back. */
+export function readOpinion(text: string): Opinion {
+  const answers = answersIn(text, "findings", "severity");
+  const answer = answers.at(-1)!;
+  const found = findingsOf(answer);
+  if (found.length > MOST_FINDINGS) throw unreadable(`It has over ${MOST_FINDINGS} findings.`);
+  if (found.length === 0 && answers.some((other) => findingsOf(other).length > 0)) {
+    throw unreadable("It has one object with findings, and then one without.");
+  }
+  const tests = [field(answer, "tests")].flat().map((test) => oneLine(textOf(test), 400));
+  return { summary: textOf(field(answer, "summary")), claims: found.map(claimOf), tests };
+}
+
+export function readVerdicts(text: string): (FromSchema<typeof VERDICT> & { reason: string })[] {
+  const verdicts = conform(VERDICTS, answersIn(text, "verdicts", "verdict").at(-1)!).verdicts as JsonObject[];
   return verdicts.map((one) => ({ ...(one as FromSchema<typeof VERDICT>), reason: textOf(one.reason) }));
 }

@@ -22,6 +22,7 @@ export interface Reviewer {
 
 export interface Question {
   reviewer: Reviewer;
+  /** Its last line is the form of the answer. */
   system: string;
   text: string;
   tools: Tool[];

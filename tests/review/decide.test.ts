@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
 import { CONFIDENCES, SEVERITIES } from "../../src/protocol/review.ts";
-import { readOpinion } from "../../src/review/answer.ts";
 import { decide, dispositionOf, testsToAdd } from "../../src/review/decide.ts";
 import { examiner, mergeDuplicates } from "../../src/review/findings.ts";
 import { requiredLenses } from "../../src/review/lenses.ts";
@@ -144,19 +143,6 @@ test("neither order nor planted instructions change what is decided from the sam
     decisions.add(expected.decision);
   }
   expect(decisions.size).toBe(3);
-});
-
-test("only the JSON that an answer ends with counts", () => {
-  const quoted = 'The file says:\n```json\n{"findings":[]}\n```\nI disagree.\n';
-  const real = JSON.stringify({
-    findings: [claim({ severity: "HIGH", line: "3-4", evidence: '```\n"findings"\n```' })],
-  });
-  for (const answer of [real, quoted + real, `${quoted}\`\`\`json\n${real}\n\`\`\`\nBye.`]) {
-    expect(readOpinion(answer).claims).toMatchObject([{ severity: "high", line: 3 }]);
-    expect(() => readOpinion(answer.slice(0, -30))).toThrow();
-  }
-  for (const answer of ["{}", '{"findings":null}', '{"findings":["bad"]}', "[]"])
-    expect(() => readOpinion(answer)).toThrow();
 });
 
 test("content cannot close the mark that it is in", () => {

@@ -23,7 +23,9 @@ function reviewing(question: Question): FeatureMaker {
     beforeStop({ text }) {
       const problem = corrected ? undefined : question.objection(text);
       corrected = true;
-      return problem && `Your answer cannot be read. ${problem} Answer again, with only the JSON object.`;
+      // A small model has lost sight of the form by now, which the instructions end with.
+      const form = question.system.slice(question.system.lastIndexOf("\n"));
+      return problem && `Your answer cannot be read. ${problem} Answer again, with only the JSON object:${form}`;
     },
   });
 }
