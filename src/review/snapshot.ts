@@ -1,6 +1,7 @@
 /**
- * The repository as reviewers see it: one commit, or the working tree. Nothing is copied. A file is fixed when it is
- * first read, which for the changed ones is at the start. Denied and ignored files and links are not in it.
+ * The repository as reviewers see it: one commit, or the working tree as it was at the start. Nothing is copied. A file
+ * is fixed when it is first read, which for the changed ones is at the start; one that is written before that drops
+ * out. Denied and ignored files and links are not in it.
  */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -43,6 +44,7 @@ export class Snapshot {
   readonly #places: Places;
   readonly #denied: (path: string) => boolean;
   readonly #fixed = new Map<string, Promise<Content | undefined>>();
+  readonly #began = Date.now();
   #paths: Promise<Set<string>> | undefined;
 
   constructor(around: Surroundings, git: Git, commit: string | undefined) {
@@ -62,11 +64,20 @@ export class Snapshot {
     return !this.#denied(path) && !this.isCredential(path) && this.#around.readable(join(this.root, path));
   }
 
+  /** Whether the working tree's file has been written, made or removed since the start. */
+  drifted(path: string): boolean {
+    return !this.commit && Math.floor(entryAt(join(this.root, path))?.ctimeMs ?? Infinity) > this.#began;
+  }
+
+  async #list(): Promise<Set<string>> {
+    if (this.commit) return new Set(await this.git.files(this.commit));
+    const listed = await listFiles(this.root, this.#around.settings);
+    return new Set([...listed.filter((path) => !this.drifted(path)), ...this.#fixed.keys()]);
+  }
+
   /** Denied ones included. */
   paths(): Promise<Set<string>> {
-    const list = (): Promise<string[]> =>
-      this.commit ? this.git.files(this.commit) : listFiles(this.root, this.#around.settings);
-    return (this.#paths ??= list().then((paths) => new Set(paths)));
+    return (this.#paths ??= this.#list());
   }
 
   async stored(commit: string, path: string): Promise<Content | undefined> {
@@ -93,7 +104,7 @@ export class Snapshot {
 
   /** Any path that a model names. Secrets are masked, and undefined means that it is not here as text. */
   async text(path: string): Promise<string | undefined> {
-    const present = this.#fixed.has(path) || (await this.paths()).has(path);
+    const present = this.#fixed.has(path) || ((await this.paths()).has(path) && !this.drifted(path));
     const text = present ? (await this.fix(path).catch(() => undefined))?.text : undefined;
     return text && this.#around.redactor.text(text);
   }

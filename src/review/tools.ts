@@ -1,14 +1,18 @@
 /** A reviewer's only tools. They see the snapshot and nothing else. */
+import { rmSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { AgentError } from "../protocol/failure.ts";
+import { linesOf } from "../system/patch.ts";
 import { clip } from "../system/text.ts";
 import { glob } from "../tools/glob.ts";
 import { grep } from "../tools/grep.ts";
 import { read } from "../tools/read.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
+import { IGNORED_HINT } from "../workspace/find.ts";
+import type { Scope } from "../workspace/scope.ts";
 import { searchFiles } from "../workspace/search.ts";
+import { writeCopies } from "./excerpt.ts";
 import { untrusted } from "./parts.ts";
-import { linesOf } from "../system/patch.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 const LONGEST_LINE = 2000;
@@ -45,15 +49,39 @@ const readRows: Rows = async (snapshot, path, { offset = 1, limit }) => {
   return lines.map((line, at) => `${first + at}\t${line}`);
 };
 
-const grepRows: Rows = async (snapshot, path, { pattern, glob: names, context: around = 0 }, context) => {
-  const { root, commit, git } = snapshot;
+/** Files that have drifted are searched as the snapshot has them, in copies. */
+async function searchTree(
+  snapshot: Snapshot,
+  path: string,
+  wanted: Set<string>,
+  args: Arguments,
+  context: ToolContext,
+) {
+  const search = (root: string, scope: Scope, shows: (name: string) => boolean): Promise<string> => {
+    const permit = { readable: (found: string) => shows(relative(root, found)) };
+    return searchFiles(args.pattern, scope, args.context ?? 0, { ...context, permit });
+  };
+  const { root } = snapshot;
+  const drifted = [...wanted].filter((name) => snapshot.drifted(name));
+  const outputs: string[] = [];
+  if (drifted.length > 0) {
+    const copies = await writeCopies(snapshot, drifted);
+    const found = search(copies, { root: copies, pattern: "**" }, () => true);
+    outputs.push((await found.finally(() => rmSync(copies, { recursive: true }))).replaceAll(join(copies, "/"), ""));
+  }
+  if (drifted.length < wanted.size) {
+    const scope = { root: join(root, path), pattern: anyDepth(args.glob) };
+    outputs.push(await search(root, scope, (name) => wanted.has(name) && !snapshot.drifted(name)));
+  }
+  return outputs.filter((output) => !output.endsWith(IGNORED_HINT)).flatMap(linesOf);
+}
+
+const grepRows: Rows = async (snapshot, path, args, context) => {
+  const { pattern, glob: names, context: around = 0 } = args;
+  const { commit, git } = snapshot;
   const wanted = new Set(await matching(snapshot, path, names));
   if (wanted.size === 0) return [];
-  if (!commit) {
-    const permit = { readable: (found: string) => wanted.has(relative(root, found)) };
-    const scope = { root: join(root, path), pattern: anyDepth(names) };
-    return linesOf(await searchFiles(pattern, scope, around, { ...context, permit }));
-  }
+  if (!commit) return searchTree(snapshot, path, wanted, args, context);
   const expression = pattern.replace("(?i)", "").replaceAll("\\d", "[0-9]");
   const flags = [pattern.startsWith("(?i)") ? "-niIzE" : "-nIzE", "--no-color", `-C${Math.max(0, around)}`];
   const { stdout, stderr } = await git.run(["grep", ...flags, "-e", expression, commit]);
