@@ -1,4 +1,5 @@
 /** Real outside agents in a box, with the box's scripted model behind them. */
+import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Box } from "../../support/box.ts";
 import { counterpart, lacksCounterpart, NODE_DIRECTORY } from "../counterparts.ts";
@@ -8,6 +9,9 @@ export const lacksAgents = () => lacksCounterpart("agents", "codex-acp");
 /** After this, `acp/codex`, `acp/claude` and `codex-cli` work in the box. */
 export function useRealAgents(box: Box) {
   box.env.PATH = [NODE_DIRECTORY, dirname(counterpart("agents", "codex")), box.env.PATH].join(":");
+  // Beside the home: Codex does not want its own folder inside TMPDIR.
+  box.env.TMPDIR = box.path("../scratch");
+  mkdirSync(box.env.TMPDIR);
   box.env.CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1";
   box.write(
     "~/.codex/config.toml",

@@ -5,8 +5,14 @@ import type { ServedTool } from "../../../src/serve/mcp/server.ts";
 import { RpcError } from "../../../src/system/jsonrpc.ts";
 
 const text = { content: [{ type: "text", text: "This is a simple text response for testing." }] };
+const image = { type: "image", mimeType: "image/png", data: "AAAA" };
+const resource = { type: "resource", resource: { uri: "test://resource", mimeType: "text/plain", text: "Text." } };
 const calls: Record<string, ServedTool["call"]> = {
   test_simple_text: async () => text,
+  test_image_content: async () => ({ content: [image] }),
+  test_audio_content: async () => ({ content: [{ type: "audio", mimeType: "audio/wav", data: "AAAA" }] }),
+  test_embedded_resource: async () => ({ content: [resource] }),
+  test_multiple_content_types: async () => ({ content: [...text.content, image, resource] }),
   test_error_handling: () => Promise.reject(new Error("This tool intentionally returns an error for testing")),
   async test_tool_with_progress(_args, context) {
     for (const step of ["one", "two", "three"]) await Bun.sleep(20).then(() => context.progress(step));

@@ -69,22 +69,23 @@ test.skipIf(lacking("Chromium", CHROMIUM) || lacksNamespaces())(
   },
 );
 
-const TOOL_SCENARIOS =
-  "tools-list tools-call-simple-text tools-call-error tools-call-with-progress server-sse-multiple-streams dns-rebinding-protection";
+/** Scenarios that need a capability, an extension or a kind of tool that this server does not declare. */
+const NOT_OFFERED =
+  /^(?:resources|prompts|completion|logging|elicitation|input-required|tasks|caching|json-schema|http-custom-header|tools-call-(?:sampling|elicitation|with-logging))/;
 
 test.skipIf(lacksCounterpart("mcp", "conformance") || lacksNamespaces()).each([
-  ["2025-11-25", `server-initialize ping ${TOOL_SCENARIOS}`],
-  ["2026-07-28", `server-stateless http-header-validation ${TOOL_SCENARIOS}`],
-])("the conformance suite's protocol and tool scenarios of revision %s", async (revision, scenarios) => {
+  ["2025-11-25", 14],
+  ["2026-07-28", 13],
+])("the conformance suite's protocol and tool scenarios of revision %s", async (revision, count) => {
   await using box = new Box();
-  const suite = [NODE, counterpart("mcp", "conformance"), "server", "--suite", "all", "--spec-version", revision];
+  const suite = [NODE, counterpart("mcp", "conformance"), "server", "--requirements", revision];
   const child = Bun.spawn(
     [...LOOPBACK_ONLY, process.execPath, join(import.meta.dir, "conformance-server.ts"), ...suite],
     { cwd: box.project, env: box.env },
   );
-  const report = await child.stdout.text();
-  // The rest are about resources, prompts and asking the client, which this server does not offer.
-  for (const name of scenarios.split(" ")) expect(report).toMatch(new RegExp(`${name}: [1-9]\\d* passed, 0 failed`));
+  const rows = (await child.stdout.text()).match(/[\w-]+: \d+ passed, \d+ failed/g)!.slice(0, -1);
+  const applying = rows.filter((row) => !NOT_OFFERED.test(row));
+  expect([applying.length, applying.filter((row) => !row.endsWith(" 0 failed"))]).toEqual([count, []]);
 });
 
 test.skipIf(lacksAgents())(
@@ -92,8 +93,6 @@ test.skipIf(lacksAgents())(
   async () => {
     await using box = scene("", { "CLAUDE.md": "PLANTED", "AGENTS.md": "PLANTED" });
     useRealAgents(box);
-    box.env.TMPDIR = box.path("../scratch");
-    box.write("../scratch/.keep", "");
     const tried = new Set<string>();
     box.model.play({
       respond({ wire, toolNames, texts }) {
@@ -111,7 +110,7 @@ test.skipIf(lacksAgents())(
     expect(report.findings).toMatchObject([{ disposition: "gate", sources: ["acp/claude", "acp/codex"] }]);
     expect([tried.size, existsSync(box.path("made.txt"))]).toEqual([2, false]);
     expect(JSON.stringify(box.bodies())).not.toContain("PLANTED");
-    expect(readdirSync(box.env.TMPDIR).filter((name) => name.startsWith("agent-review"))).toEqual([]);
+    expect(readdirSync(box.env.TMPDIR!).filter((name) => name.startsWith("agent-review"))).toEqual([]);
   },
   120_000,
 );
