@@ -11,7 +11,12 @@ export const interopCommands: CommandSpec[] = [
     flags: SESSION_DEFAULTS,
     load: async () => (await import("../acp.ts")).acp,
   },
-  { name: "a2a", summary: "The same as a2a list", flags: JSON_FLAG, load: async () => (await a2a()).list },
+  {
+    name: "a2a",
+    summary: "Use agents on other machines, or serve as one",
+    flags: JSON_FLAG,
+    load: async () => (await a2a()).list,
+  },
   { name: "a2a list", summary: "List the remote A2A agents", flags: JSON_FLAG, load: async () => (await a2a()).list },
   {
     name: "a2a add",
