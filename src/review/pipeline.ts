@@ -17,6 +17,7 @@ import { gather, type Request, type Subject } from "./subject.ts";
 
 const MOST_SECRETS = 50;
 const NOT_INDEPENDENT = "The review was not independent: fewer than two different models completed it.";
+const NO_CHANGES = "There are no changes, so nothing was reviewed. For committed work, give a base, such as main.";
 const HOLDS_SECRETS =
   'It holds secrets, so nothing was sent to a model. If they are not real, set review.secrets = "redact".';
 
@@ -40,7 +41,9 @@ function checkContract({ reviewContract }: Request): void {
   throw new AgentError("usage", `"${wrong.findingFingerprint}" is not a fingerprint: sha256: and 64 hex digits.`);
 }
 
-async function stopForSecrets(subject: Subject, secrets: Claim[]): Promise<Hearing> {
+/** There is nothing to review, or secrets stop the review. */
+async function withoutReviewers(subject: Subject, secrets: Claim[]): Promise<Hearing> {
+  if (subject.files.length === 0) return { seats: [], findings: [], gaps: [] };
   const examine = examiner(subject);
   const reports = await Promise.all(secrets.slice(0, MOST_SECRETS).map((claim) => examine(claim, "secret scan")));
   const certain = { evidenceQuality: "concrete", changeRelation: "introduced" } as const;
@@ -99,14 +102,15 @@ export async function runReview(host: Host, request: Request, signal: AbortSigna
   const limits = budgetOf(policy, request.budget);
   const panel = new Panel(host, subject, limits, signal);
   try {
-    const stopped = secrets.length > 0 && policy.secrets === "block";
+    const stopped = files.length === 0 || (secrets.length > 0 && policy.secrets === "block");
     const hearing = stopped
-      ? stopForSecrets(subject, secrets)
+      ? withoutReviewers(subject, secrets)
       : hearAll(host, panel, subject, brief, limits.calls, signal);
     const { seats, findings, gaps } = await hearing;
     const coverage = coverageOf(seats, brief);
     const withheld = files.filter((file) => file.withheld === "denied");
     const notes = withheld.length > 0 ? [`Denied, and so not reviewed: ${namesOf(withheld)}`] : [];
+    if (files.length === 0) notes.push(NO_CHANGES);
     if (!stopped && secrets.length > 0) notes.push(`Masked: ${plural(secrets.length, "secret")}.`);
     if (!stopped && !coverage.independentReview) {
       if (policy.require_independent) gaps.push({ code: "policy", message: NOT_INDEPENDENT });

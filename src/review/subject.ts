@@ -12,6 +12,7 @@ import { allNew, compare } from "./lines.ts";
 import { Snapshot, type Surroundings } from "./snapshot.ts";
 
 const MOST_FILES = 10_000;
+const NEEDS_BASE = "There are no changes to review. In CI, give a base: such as origin/main, or HEAD if that is meant.";
 
 export interface Request extends ReviewRequest {
   /** Of the working tree's changes, only those to these paths. */
@@ -22,7 +23,7 @@ export interface Request extends ReviewRequest {
 
 export interface Subject {
   snapshot: Snapshot;
-  /** What is under review, then what is only shown. The lines of the latter are unchanged ones. */
+  /** What is under review, then what is only shown, whose lines are unchanged ones. None, if nothing has changed. */
   files: ChangedFile[];
   /** The changes to tracked credential files. They are scanned for secrets, and shown to nobody. */
   credentials: ChangedFile[];
@@ -102,10 +103,14 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   const snapshot = new Snapshot(around, git, head && (await git.commit(head)));
 
   const files = fromGit ? await changesInGit(snapshot, request) : parsePatch(diff ?? "");
-  if (files.length === 0 && (fromGit || (request.whole && named.length === 0))) {
-    throw new AgentError("not_found", "There are no changes to review. For committed work, give a base, such as main.");
+  const planFile = plan?.trim() ? (request.planFile ?? "plan") : undefined;
+  const unchanged = fromGit ? files.length === 0 : diff?.trim() === "";
+  if (unchanged && !planFile) {
+    // A fresh checkout never differs from its HEAD, so this gate would pass everything.
+    if (fromGit && !base && settings.env.CI) throw usage(NEEDS_BASE);
+    return { snapshot, files, credentials: [], plan: undefined };
   }
-  if (diff !== undefined && !files.some(({ lines, withheld, remark }) => lines.length > 0 || withheld || remark)) {
+  if (diff?.trim() && !files.some(({ lines, withheld, remark }) => lines.length > 0 || withheld || remark)) {
     throw usage("The diff has no changes in unified format, with ---, +++ and @@ lines.");
   }
   const credentials = files.filter(({ path }) => snapshot.isCredential(path)).map((file) => ({ ...file }));
@@ -114,7 +119,6 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
     const allowed = snapshot.allows(file.path) && snapshot.allows(former ?? file.path);
     if (!allowed) Object.assign(file, { lines: [], withheld: "denied" });
   }
-  const planFile = plan?.trim() ? (request.planFile ?? "plan") : undefined;
   const alone = kind !== "plan" && files.length === 0;
   if (planFile) files.unshift(whole(planFile, plan!, kind === "plan" || alone));
   for (const typed of new Set(named)) files.push(await selected(snapshot, settings.cwd, typed, alone));

@@ -38,7 +38,8 @@ test.each([
   reviewers(box, [opinion(claim())]);
   const progress: number[] = [];
   const result = await client.callTool(
-    { name: "diff_review", arguments: {} },
+    // As a model writes the arguments that it has no use for.
+    { name: "diff_review", arguments: { diff: "", head: "" } },
     { onprogress: (one) => progress.push(one.progress) },
   );
   expect(result.structuredContent).toMatchObject({ decision: "block", findings: [{ disposition: "gate" }] });

@@ -48,6 +48,13 @@ describe("the decision", () => {
     expect(new Set(gaps)).toEqual(new Set([reason]));
   });
 
+  test("a reviewer that answers in prose is shown the form, once", async () => {
+    await using box = scene();
+    const [seen] = reviewers(box, [say("Looks good to me."), say("{'findings': [],}")]);
+    expect((await review(box, "diff")).code).toBe(0);
+    expect([seen.length, seen[1]!.last]).toEqual([2, expect.stringContaining('{"summary":')]);
+  });
+
   test("one model reviews alone and says so, unless policy forbids it", async () => {
     await using box = scene();
     box.configure("");
@@ -148,6 +155,27 @@ describe("what reviewers are given", () => {
     expect(report.notes.join()).toMatch(/vault\/a.txt.*\.env/);
   });
 
+  test("what is written while they work reaches none of their tools", async () => {
+    await using box = scene("", { "kept.js": "const limit = 1;\n", "other.js": "const limit = 2;\n" });
+    box.write("gone.js", "const limit = 3;\n");
+    const reads = ["src/users.js", "other.js", "new.js"].map((path) => call("read", { path }));
+    const searches = [undefined, "gone.js"].map((path) => call("grep", { pattern: "const limit", path }));
+    const meanwhile = () => {
+      box.sh("rm gone.js; echo 'const limit = LATER;' | tee src/users.js other.js new.js");
+      return calls(...reads, ...searches, call("glob", { pattern: "*.js" }));
+    };
+    const [seen] = reviewers(box, [meanwhile, opinion(claim())], [opinion()]);
+    const { report } = await review(box, "diff");
+    expect(sent(box)).not.toContain("LATER");
+    expect(seen[1]!.last.match(/^[\w/.]+:\d+(?=:)/gm)!.sort()).toEqual([
+      "gone.js:1",
+      "gone.js:1",
+      "kept.js:1",
+      "src/users.js:2",
+    ]);
+    expect(report.findings).toMatchObject([{ disposition: "gate" }]);
+  });
+
   test("a project can tighten policy, but neither loosen it nor hide its changes, even when trusted", async () => {
     await using box = scene("max_calls = 5");
     const project = 'reviewers = ["x/y"]\nsecrets = "redact"\nmax_calls = 99\nlenses = ["tests"]\ndeny = ["src"]';
@@ -237,7 +265,6 @@ describe("the command", () => {
     const cases = [
       [["plan"], "needs a plan"],
       [["diff", "--base", "nowhere"], "no revision"],
-      [["diff", "--head", "main"], "no changes"],
       [["diff", "--diff", "src/users.js"], "unified format"],
       [["diff", "--file", "../home/typo.json"], "outside"],
       [["diff", "--contract", "../home/typo.json"], "nonGoals"],
@@ -246,6 +273,19 @@ describe("the command", () => {
     for (const [args, words] of cases) {
       expect(await review(box, ...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
     }
+    expect(box.model.requests()).toEqual([]);
+  });
+
+  test("an empty change passes with a report and no call, unless CI has forgotten its base", async () => {
+    await using box = scene("require_independent = true");
+    box.sh("git commit -qam fault && touch ../empty.patch");
+    const inCi = (...args: string[]) => box.agent(["review", "diff", ...args], { env: { CI: "true" } });
+    const { code, report } = await review(box, "diff", "--file", "src/users.js");
+    expect([code, report.decision, report.notes]).toEqual([0, "approve", [expect.stringContaining("no changes")]]);
+    const sarif = await inCi("--base", "main", "--format", "sarif");
+    expect([sarif.code, JSON.parse(sarif.stdout).runs[0].results]).toEqual([0, []]);
+    expect(await inCi("--diff", "../empty.patch", "--format", "html")).toMatchObject({ code: 0, stderr: "" });
+    expect(await inCi()).toMatchObject({ code: 2, stderr: expect.stringContaining("give a base") });
     expect(box.model.requests()).toEqual([]);
   });
 

@@ -87,12 +87,7 @@ export async function reviewOwnChanges(
   base: string | undefined,
 ): Promise<string | undefined> {
   const first = turn.report.review === undefined;
-  const report = await review(session, turn, ownChanges(session, turn, base)).catch((error: unknown) => {
-    // The agent has taken its changes back, or git ignores them.
-    if (error instanceof AgentError && error.code === "not_found") return (turn.report.review = undefined);
-    throw error;
-  });
-  if (!report) return undefined;
+  const report = await review(session, turn, ownChanges(session, turn, base));
   const gating = report.findings.filter(({ disposition }) => disposition === "gate");
   if (first && gating.length > 0) return `A review blocks your change. Fix these findings:\n${listFindings(gating)}`;
   failIfBlocked(report);

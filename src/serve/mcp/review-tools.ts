@@ -40,7 +40,11 @@ export function reviewTools(settings: () => Settings, stop: AbortSignal, running
         else if (event.type === "notice") void warn(event.message);
       };
       const signal = AbortSignal.any([context.signal, stop]);
-      const review = reviewAlone(settings(), { ...args, kind } as ReviewRequest, { signal, onEvent });
+      // Models fill unused arguments with "", and an empty diff would be approved.
+      const given = Object.fromEntries(
+        Object.entries(args).filter(([, value]) => typeof value !== "string" || value.trim()),
+      );
+      const review = reviewAlone(settings(), { ...given, kind } as ReviewRequest, { signal, onEvent });
       running.add(review);
       const report = await review.finally(() => running.delete(review));
       return {
