@@ -46,7 +46,15 @@ export interface AgentState {
   closed: boolean;
 }
 
+const OPTIONS = "cwd model thinking mode prompt tools builtInTools allow config interactive save trust resume".split(
+  " ",
+);
+
 function requestOf(options: ConversationOptions): OpenRequest {
+  // Without types, a misspelt `mode` or `builtInTools` would give the agent more authority than was meant.
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown)
+    throw new AgentError("usage", `"${unknown}" is not one of the options: ${OPTIONS.join(", ")}, template.`);
   const { cwd, resume, model, mode, allow, prompt, builtInTools, tools = [] } = options;
   const { interactive = false, save = true, trust = false } = options;
   const only = builtInTools && [...builtInTools, ...tools.map(({ name }) => name)];

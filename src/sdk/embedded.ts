@@ -2,6 +2,7 @@
 import { merge } from "../config/layer.ts";
 import { loadSettings, type SettingsRequest } from "../config/settings.ts";
 import type { StrandSummary } from "../protocol/entries.ts";
+import { AgentError } from "../protocol/failure.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { ToolResult } from "../protocol/messages.ts";
 import type { HostToolDeclaration, SessionRequest } from "../protocol/server.ts";
@@ -19,7 +20,7 @@ export interface EmbeddedRequest extends SessionRequest {
   save?: boolean;
 }
 
-export function openEmbedded(
+export async function openEmbedded(
   base: SettingsRequest,
   { resume, interactive = true, config = {}, spec, tools: declared = [], save }: EmbeddedRequest,
   call: HostCaller,
@@ -35,7 +36,23 @@ export function openEmbedded(
     };
   });
   const settings = loadSettings({ ...base, overrides: merge(base.overrides ?? {}, config) });
-  return openSession(settings, { resume, interactive, spec, store, save, features: [() => ({ tools })] });
+  const session = await openSession(settings, {
+    resume,
+    interactive,
+    spec,
+    store,
+    save,
+    features: [() => ({ tools })],
+  });
+  const names = [
+    "find_tool",
+    "use_tool",
+    ...session.features.flatMap((each) => each.tools ?? []).map(({ name }) => name),
+  ];
+  const taken = names.find((name, index) => names.indexOf(name) < index);
+  if (taken === undefined) return session;
+  await session.close();
+  throw new AgentError("usage", `There is already a tool called "${taken}". Give yours another name.`);
 }
 
 export async function listStrands(request: SettingsRequest, query: ListQuery): Promise<StrandSummary[]> {

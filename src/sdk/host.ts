@@ -72,10 +72,11 @@ export type RunOptions = HostOptions & Omit<ConversationOptions, "interactive"> 
 
 /** One turn, from start to finish. It rejects with a `TurnError` unless the turn ends `done`. */
 export async function run(input: Input, options: RunOptions = {}): Promise<TurnResult> {
-  const host = new Host(options);
+  const { transport, templates, schema, signal, ...conversation } = options;
+  const host = new Host({ transport, templates });
   try {
     const agent = await host.start();
-    return await (await agent.open({ ...options, interactive: false })).send(input, options);
+    return await (await agent.open({ ...conversation, interactive: false })).send(input, { schema, signal });
   } finally {
     await host.close();
   }

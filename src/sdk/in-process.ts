@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import type { Store } from "../strand/store.ts";
+import { anchorStore } from "./anchor-store.ts";
 import { callHostTool } from "./tool.ts";
 import type { Transport } from "./transport.ts";
 
@@ -22,7 +23,7 @@ export function projectPath(cwd = "."): string {
 /** The engine inside this process, which must be Bun. Nothing of it is loaded before the host starts. */
 export function inProcess({ env = process.env, store }: InProcessOptions = {}): Transport {
   const own = typeof store === "string" ? undefined : store;
-  const overrides = typeof store === "string" ? { store } : {};
+  const overrides = typeof store === "string" ? { store: anchorStore(store) } : {};
   return {
     features: ["host-tools", "unsaved", "local-config"],
     async start() {

@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { StrandSummary } from "../protocol/entries.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
+import { anchorStore } from "./anchor-store.ts";
 import { installRelease, type Release } from "./install.ts";
 import { StdioSession, type Program } from "./stdio-session.ts";
 import type { Transport } from "./transport.ts";
@@ -39,6 +40,7 @@ async function output({ binary, env }: Program, args: string[], cwd?: string): P
 
 /** A child process for each conversation. It works under Node and Bun. */
 export function spawned({ binary, release, env = process.env, store }: SpawnedOptions = {}): Transport {
+  store &&= anchorStore(store);
   const given = binary ?? (env.AGENT_BINARY || packagedBinary() || "agent");
   // Each conversation starts it in another directory.
   const program: Program = { binary: /[\\/]/.test(given) ? resolve(given) : given, env };

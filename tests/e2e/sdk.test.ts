@@ -1,7 +1,7 @@
 /** One API over three transports. */
 import { describe, expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { defineTool, Host, inProcess, installRelease, remote, run, spawned } from "../../src/sdk/index.ts";
 import { RemoteSession } from "../../src/sdk/remote.ts";
 import { review } from "../../src/sdk/review.ts";
@@ -156,6 +156,27 @@ test("a store of the host's own keeps an in-process conversation", async () => {
   const store = new MemoryStore();
   await run("kept", { cwd: box.project, transport: inProcess({ env: box.env, store }) });
   expect(await store.list({})).toMatchObject([{ title: "kept" }]);
+});
+
+test.each([inProcess, spawned])("a relative store is one place, whatever a conversation's directory", async (make) => {
+  await using box = new Box({ "a/b/file": "" });
+  for (const scheme of ["", "sqlite:"]) {
+    const store = scheme + relative(".", box.path(`~/store${scheme.length}`));
+    await using host = new Host({ transport: make({ binary: BINARY, env: box.env, store } as object) });
+    const agent = await host.start();
+    for (const cwd of ["a", "a/b"]) await (await agent.open({ cwd: box.path(cwd) })).send(cwd);
+    expect((await agent.list()).map(({ title }) => title).sort()).toEqual(["a", "a/b"]);
+  }
+});
+
+test("a misspelt option, or a tool with a name that is taken, is refused before anything is sent", async () => {
+  await using box = new Box();
+  const transport = spawned({ binary: BINARY, env: box.env });
+  const refusal = (options: object) => failureOf(run("go", { cwd: box.project, transport, ...options }));
+  const read = defineTool({ name: "read", description: "Reads.", parameters: { type: "object" }, run: () => "" });
+  expect((await refusal({ builtinTools: ["read"] })).message).toContain('"builtinTools" is not one of the options');
+  expect((await refusal({ tools: [read] })).message).toContain('already a tool called "read"');
+  expect(box.bodies()).toEqual([]);
 });
 
 test("a spawned program that dies fails the turn and closes the conversation", async () => {
