@@ -2,6 +2,7 @@ import type { SettingsRequest } from "../config/settings.ts";
 import type { CommandOf } from "../protocol/commands.ts";
 import type { Queues } from "../protocol/events.ts";
 import { AgentError, toFailure } from "../protocol/failure.ts";
+import type { RestoreReport } from "../protocol/lineage.ts";
 import type { OpenedSession } from "../protocol/server.ts";
 import { openSession } from "../runtime/open.ts";
 import type { Session } from "../runtime/session.ts";
@@ -12,10 +13,10 @@ import type { Store } from "../strand/store.ts";
 import { CommandTaker, type CommandQueue, type OpenCommand, type Routed } from "./command-queue.ts";
 import { JournalWriter, readEnd, type Batch } from "./journal.ts";
 import type { Metrics } from "./metrics.ts";
-import { resumeFrom } from "./progress.ts";
+import { carryingOn } from "./progress.ts";
 import { Recorder, saveOptions } from "./recorder.ts";
 import { sessionSettings, type SessionOptions } from "./session-options.ts";
-import { carryingOn, findLeftovers, serverStopped, takeOver, type Leftovers } from "./take-over.ts";
+import { findLeftovers, serverStopped, takeOver, type Leftovers } from "./take-over.ts";
 
 export interface Surroundings {
   request: SettingsRequest;
@@ -110,8 +111,7 @@ export class Hosted {
     if (sequel) {
       metrics.takeovers++;
       session.notice("The server stopped during this turn, which now carries on.", "info");
-      const ended = session.turns.prompt(sequel);
-      if (leftovers.progress) void ended.finally(resumeFrom(leftovers.progress, session.turns.current!));
+      void session.turns.prompt(sequel);
     } else this.#journal.settle(session.strand.tip);
     void this.takeCommands();
   }
@@ -194,10 +194,20 @@ export class Hosted {
     }
     if (command.type === "status") return this.#recorder.withQueued(await session.send(command));
     if (command.type === "interrupt") return this.takeCommands().then(() => this.#inOrder(() => this.#interrupt()));
+    if (command.type === "rewind" || command.type === "undo") return this.#goBack(command);
     if (command.type !== "steer" || this.running) return session.send(command);
     await this.#around.queue.add(this.id, crypto.randomUUID(), { ...command, type: "prompt" });
     await this.takeCommands();
     return { queued: false };
+  }
+
+  async #goBack(command: CommandOf<"rewind" | "undo">): Promise<RestoreReport> {
+    const report = await this.#session.send(command);
+    if (report.applied && report.conversation) {
+      this.#recorder.noteRewind();
+      if (!this.running) this.#journal.settle(this.#session.strand.tip);
+    }
+    return report;
   }
 
   async #interrupt(): Promise<Queues> {

@@ -1,24 +1,49 @@
 /** What a turn has used and done, stored with its prompt so that its limits and result span every server that runs it. */
 import type { Turn } from "../engine/turn.ts";
 import { AgentError } from "../protocol/failure.ts";
+import type { Json } from "../protocol/json.ts";
+import type { Feature, PromptCommand } from "../runtime/feature.ts";
+import type { Session } from "../runtime/session.ts";
 
 export interface Progress extends Pick<Turn, "usage" | "steps" | "denied"> {
   began: number;
   files: string[];
+  /** The session's usage before this turn. */
+  earlier: Json;
 }
 
-export function progressOf({ usage, steps, denied, files }: Turn, began: number): Progress {
-  return { began, usage, steps, denied, files: [...files] };
+/** A symbol, so that no client can send it. */
+export const CARRIED = Symbol();
+/** A note to the model that carries a turn on, in place of a prompt. */
+export type Sequel = PromptCommand & { [CARRIED]?: Progress };
+
+export function progressOf({ strand, redactor }: Session, turn: Turn, began: number): Progress {
+  const { usage, steps, denied, files } = turn;
+  return { began, usage, steps, denied: redactor.json(denied), files: [...files], earlier: strand.state.usage ?? null };
 }
 
-/** Starts a turn from where another left off. The result is to be called when it has ended. */
-export function resumeFrom(progress: Progress, turn: Turn): () => void {
-  turn.spend(progress.usage);
-  turn.steps = progress.steps;
-  turn.denied.push(...progress.denied);
-  for (const path of progress.files) turn.files.add(path);
-  const { time } = turn.limits;
-  const timeUp = (): void => turn.abort(new AgentError("max_time", `The time limit of ${time} s was reached.`));
-  const timer = time ? setTimeout(timeUp, Math.max(0, progress.began + time * 1000 - Date.now())) : undefined;
-  return () => clearTimeout(timer);
+/** Starts a sequel's turn from where the last server left off. */
+export function carryingOn({ strand }: Session): Feature {
+  let timer: Timer | undefined;
+  return {
+    async prepare(turn, command: Sequel, message) {
+      if (!(CARRIED in command)) return;
+      message.source = "system";
+      const progress = command[CARRIED];
+      if (!progress) return;
+      turn.spend(progress.usage);
+      turn.steps = progress.steps;
+      turn.denied.push(...progress.denied);
+      for (const path of progress.files) turn.files.add(path);
+      // A server that was stopped, not killed, has added its part of the turn already.
+      await strand.setState("usage", progress.earlier);
+      const { time } = turn.limits;
+      if (!time) return;
+      const timeUp = (): void => turn.abort(new AgentError("max_time", `The time limit of ${time} s was reached.`));
+      const left = progress.began + time * 1000 - Date.now();
+      if (left > 0) timer = setTimeout(timeUp, left);
+      else timeUp();
+    },
+    afterTurn: () => clearTimeout(timer),
+  };
 }

@@ -60,11 +60,17 @@ export class Recorder {
     return undefined;
   }
 
+  /** Events are never taken back, so watchers have to be told that some no longer count. */
+  noteRewind(): void {
+    const message = "The conversation went to another point. Turns that were shown before may no longer be part of it.";
+    void this.journal.add({ type: "notice", level: "info", message });
+  }
+
   #advance(event: Event): Promise<void> | undefined {
-    const { turns, redactor } = this.#session;
+    const { turns } = this.#session;
     const room = this.journal.add(event);
     if (this.turn?.key !== undefined && turns.current) {
-      this.journal.alongside(saveProgress(this.turn.key, redactor.json(progressOf(turns.current, this.turn.began))));
+      this.journal.alongside(saveProgress(this.turn.key, progressOf(this.#session, turns.current, this.turn.began)));
     }
     return room;
   }

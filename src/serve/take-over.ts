@@ -4,13 +4,12 @@ import type { Entry } from "../protocol/entries.ts";
 import type { EventBody } from "../protocol/events.ts";
 import { AgentError, toFailure } from "../protocol/failure.ts";
 import { resultOfFailure, type ServedEvent } from "../protocol/server.ts";
-import type { Feature, PromptCommand } from "../runtime/feature.ts";
 import type { Strand } from "../strand/strand.ts";
 import { replay } from "../strand/replay.ts";
 import { missingEvents } from "./catch-up.ts";
 import type { CommandQueue, CommandTaker, OpenCommand } from "./command-queue.ts";
 import type { JournalEnd } from "./journal.ts";
-import type { Progress } from "./progress.ts";
+import { CARRIED, type Progress, type Sequel } from "./progress.ts";
 import type { Recorder } from "./recorder.ts";
 
 /** A turn that keeps killing its server must not take down one after another. */
@@ -24,13 +23,6 @@ export const serverStopped = (): AgentError =>
   new AgentError("interrupted", "The server stopped.", { retryable: true });
 const wasCutShort = (event: EventBody): boolean =>
   event.type === "result" && event.error?.code === "interrupted" && event.error.retryable;
-
-/** Lets a turn be carried on through the usual path, with a note in place of a prompt. */
-export const carryingOn = (): Feature => ({
-  prepare(_turn, command, message) {
-    if (command.text === CARRY_ON) message.source = "system";
-  },
-});
 
 export interface Leftovers {
   /** The events, and the entries, since the last point at which both were known to agree. */
@@ -59,21 +51,22 @@ export async function findLeftovers(
   return leftovers;
 }
 
-function sequelOf({ prompt, entries }: Leftovers, carriesOn: boolean): PromptCommand | undefined {
+function sequelOf({ prompt, entries, progress }: Leftovers, carriesOn: boolean): Sequel | undefined {
   if (!prompt || prompt.recoveries >= MOST_RECOVERIES) return undefined;
   const { command, tip } = prompt;
   const recorded = entries.some((entry) => entry.kind === "message" && entry.id > tip);
-  if (recorded) return carriesOn ? { text: CARRY_ON, schema: command.schema } : undefined;
+  if (recorded) return carriesOn ? { text: CARRY_ON, schema: command.schema, [CARRIED]: progress } : undefined;
   // A slash command can act without recording a message, so there is no telling whether it has run.
   return command.text.trimStart().startsWith("/") ? undefined : command;
 }
 
 /** Shows what the journal lacks. If a turn is still open, it gives the prompt that goes on with it, or else ends it. */
-export function takeOver(recorder: Recorder, leftovers: Leftovers, carriesOn: boolean): PromptCommand | undefined {
+export function takeOver(recorder: Recorder, leftovers: Leftovers, carriesOn: boolean): Sequel | undefined {
   const { events, entries, prompt, progress } = leftovers;
   const began = progress?.began ?? Date.now();
   if (events.some(({ type }) => type === "turn_start")) recorder.turn = { key: prompt?.key, began };
   else if (prompt) recorder.beginTurn(prompt.key);
+  if (entries.some(({ kind }) => kind === "rewind")) recorder.noteRewind();
   for (const event of missingEvents(replay(entries), events)) {
     if (event.type !== "result") void recorder.journal.add(event);
     else if (!wasCutShort(event)) recorder.endTurn(event);

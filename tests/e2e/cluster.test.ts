@@ -47,26 +47,27 @@ describe.skipIf(!postgres)("servers that share a database", () => {
   });
 
   test.each([
-    ["max_cost", "--max-cost=5"],
-    ["max_steps", "--max-steps=2"],
-  ])("a turn that is taken over keeps its %s limit, its usage, files and denials", async (code, limit) => {
+    ["max_cost", "SIGKILL", "--max-cost=5"],
+    ["max_steps", "SIGTERM", "--max-steps=2"],
+  ] as const)("a turn keeps its %s limit, its usage, files and denials after %s", async (code, signal, limit) => {
     await using box = new Box();
     // Three dollars each.
     const usage = { input: 0, output: 200_000 };
     const first = calls(call("write", { path: "a.txt", content: "A" }), call("bash", { command: "touch b.txt" }));
     box.script({ ...first, usage }, hang(), call("glob", { pattern: "*" }, { usage }), say("Past the limit."));
-    const { owner, other, id } = await twoServers(box, limit);
+    const { owner, other, id } = await twoServers(box, limit, "--set=serve.drain_timeout=0.1");
     await owner.open({ resume: id, interactive: false });
     await owner.send(id, prompt("go"));
     await other.until(id, "tool_end", { count: 2 });
     await until(() => box.model.requests().length === 2);
-    await owner.kill();
+    await owner.kill(signal);
     expect((await other.until(id, "result")).at(-1)).toMatchObject({
       error: { code },
       usage: { output: 400_000 },
       files: ["a.txt"],
       denied: [{ tool: "bash" }],
     });
+    expect(await other.send(id, { type: "status" })).toMatchObject({ usage: { output: 400_000 } });
   });
 
   test("a turn that is taken over keeps its time limit", async () => {

@@ -217,6 +217,22 @@ for (const store of ["sessions", "sqlite:sessions.db"]) {
 }
 
 describe("on this machine", () => {
+  test("a rewind, here or on the command line, is marked once among the events", async () => {
+    await using box = new Box();
+    const server = await serve(box);
+    const id = await server.open();
+    const unload = () => server.fetch(`/sessions/${id}`, { method: "DELETE" });
+    const turn = (count: number) => server.send(id, prompt("go")).then(() => server.until(id, "result", { count }));
+    await turn(1);
+    await server.send(id, { type: "rewind" });
+    await unload();
+    await turn(2);
+    await unload();
+    await box.agent(["rewind"]);
+    const types = (await turn(3)).map(({ type }) => type).filter((type) => type === "notice" || type === "result");
+    expect(types).toEqual(["result", "notice", "result", "notice", "result"]);
+  });
+
   test("SIGTERM refuses new work, lets a turn finish, and ends one that does not", async () => {
     await using box = new Box();
     const finishing = held("Finished.");
