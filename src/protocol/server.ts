@@ -38,6 +38,12 @@ export interface OpenedSession {
   seq: number;
 }
 
+export interface ServedTranscript {
+  events: EventBody[];
+  /** The events after this one carry it on. */
+  seq: number;
+}
+
 /** The idempotency keys of prompts, which a server adds to events. */
 export interface PromptKeys {
   /** On `turn_start` and `result`: the prompt that they answer. */

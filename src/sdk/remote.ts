@@ -3,7 +3,13 @@ import type { Command, CommandType, Listener, Replies } from "../protocol/comman
 import type { StrandSummary } from "../protocol/entries.ts";
 import { PROTOCOL_VERSION, type Event } from "../protocol/events.ts";
 import { AgentError, toFailure, type Failure } from "../protocol/failure.ts";
-import { resultOfFailure, type OpenedSession, type ServedEvent, type SessionRequest } from "../protocol/server.ts";
+import {
+  resultOfFailure,
+  type OpenedSession,
+  type ServedEvent,
+  type ServedTranscript,
+  type SessionRequest,
+} from "../protocol/server.ts";
 import { SseParser } from "../wires/sse.ts";
 import { ServerApi, type ServerAddress } from "./server-api.ts";
 import { deferred, type Connection, type Transport } from "./transport.ts";
@@ -56,7 +62,11 @@ export class RemoteSession implements Connection {
     const headers: Record<string, string> = READS.includes(command.type) ? {} : { "idempotency-key": key };
     if (command.type === "prompt") this.#prompts.add(key);
     const init = { body: JSON.stringify(command), headers };
-    return this.#api.patiently(() => this.#api.json("POST", `${this.#path}/commands`, init), signal);
+    const post = () => this.#api.json<Replies[Sent["type"]]>("POST", `${this.#path}/commands`, init);
+    const reply = await this.#api.patiently(post, signal);
+    if (command.type === "transcript" && this.#greeting && !this.#following)
+      this.#seq = (reply as ServedTranscript).seq;
+    return reply;
   }
 
   isOwn({ key }: ServedEvent): boolean {

@@ -2,7 +2,7 @@ import type { EventBody } from "../protocol/events.ts";
 import type { Delta } from "../protocol/messages.ts";
 import type { ServedEvent } from "../protocol/server.ts";
 
-const isDelta = (event: EventBody): event is Delta => event.type === "text" || event.type === "thinking";
+export const isDelta = (event: EventBody): event is Delta => event.type === "text" || event.type === "thinking";
 const kindOf = (event: EventBody): string => ("id" in event ? `${event.type} ${event.id}` : event.type);
 const sizeOf = (event: EventBody): number => (isDelta(event) ? event.delta.length : 1);
 

@@ -3,13 +3,14 @@ import type { CommandOf } from "../protocol/commands.ts";
 import type { Queues } from "../protocol/events.ts";
 import { AgentError, toFailure } from "../protocol/failure.ts";
 import type { RestoreReport } from "../protocol/lineage.ts";
-import type { OpenedSession } from "../protocol/server.ts";
+import type { OpenedSession, ServedTranscript } from "../protocol/server.ts";
 import { openSession } from "../runtime/open.ts";
 import type { Session } from "../runtime/session.ts";
 import { hasStrand } from "../strand/copy.ts";
 import type { Database } from "../strand/sql/database.ts";
 import type { Lease } from "../strand/sql/leases.ts";
 import type { Store } from "../strand/store.ts";
+import { isDelta } from "./catch-up.ts";
 import { CommandTaker, type CommandQueue, type OpenCommand, type Routed } from "./command-queue.ts";
 import { JournalWriter, readEnd, type Batch } from "./journal.ts";
 import type { Metrics } from "./metrics.ts";
@@ -193,6 +194,7 @@ export class Hosted {
       return this.unload().then(() => null);
     }
     if (command.type === "status") return this.#recorder.withQueued(await session.send(command));
+    if (command.type === "transcript") return this.#transcript();
     if (command.type === "interrupt") return this.takeCommands().then(() => this.#inOrder(() => this.#interrupt()));
     if (command.type === "rewind" || command.type === "undo") return this.#goBack(command);
     if (command.type !== "steer" || this.running) return session.send(command);
@@ -208,6 +210,14 @@ export class Hosted {
       if (!this.running) this.#journal.settle(this.#session.strand.tip);
     }
     return report;
+  }
+
+  /** The strand has only part of a reply that is streaming, so that one is left to the events. */
+  async #transcript(): Promise<ServedTranscript> {
+    const { events } = await this.#session.send({ type: "transcript" });
+    const { beforeReply } = this.#recorder;
+    if (beforeReply === undefined) return { events, seq: this.#journal.seq };
+    return { events: events.slice(0, events.findLastIndex((event) => !isDelta(event)) + 1), seq: beforeReply };
   }
 
   async #interrupt(): Promise<Queues> {

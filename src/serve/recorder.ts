@@ -1,6 +1,7 @@
 import type { Event, EventBody, EventOf, Queues } from "../protocol/events.ts";
 import type { Session } from "../runtime/session.ts";
 import type { Statement } from "../strand/sql/database.ts";
+import { isDelta } from "./catch-up.ts";
 import { promptDone, saveProgress, type OpenCommand } from "./command-queue.ts";
 import type { JournalWriter } from "./journal.ts";
 import { progressOf } from "./progress.ts";
@@ -19,6 +20,8 @@ export class Recorder {
   turn: { key: string | undefined; began: number } | undefined;
   /** The prompts that wait in the database. They stand in for the session's own follow-ups. */
   queued: readonly OpenCommand[] = [];
+  /** While a reply streams: the number of the event before its first delta. */
+  beforeReply: number | undefined;
   readonly journal: JournalWriter;
   readonly #session: Session;
   readonly #options: SessionOptions;
@@ -47,6 +50,10 @@ export class Recorder {
 
   record(event: Event): Promise<void> | undefined {
     const { journal } = this;
+    if (event.agent === undefined) {
+      if (isDelta(event)) this.beforeReply ??= journal.seq;
+      else if (["usage", "retry", "result"].includes(event.type)) this.beforeReply = undefined;
+    }
     if (event.type === "user" || event.type === "usage" || event.type === "tool_end") return this.#advance(event);
     if (event.agent !== undefined) return journal.add(event);
     if (event.type === "turn_start") {

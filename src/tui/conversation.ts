@@ -50,8 +50,7 @@ export class Conversation {
     const status = this.#client ? undefined : await client.send({ type: "trust_status" }).catch(() => undefined);
     if (!status?.files.some(({ trusted }) => !trusted)) return client;
     const { askForTrust } = await import("./dialogs/trust.ts");
-    // On a server, a resumed session may have moved on while the question was open.
-    if (!(await askForTrust(this.#display, client, status)) && resume === undefined) return client;
+    if (!(await askForTrust(this.#display, client, status))) return client;
     await client.close();
     return this.#host.connect(resume);
   }
