@@ -156,8 +156,9 @@ export class Hub {
       await this.unload(id);
     } catch (error) {
       // One who only comes to watch or join in takes a running session as it is.
-      const demands = request.spec ?? Object.keys(request.config ?? {})[0];
-      if (demands === undefined && request.interactive !== false) return id;
+      const { model, mode } = (await this.#route(id, { type: "describe" })) as OpenedSession;
+      const satisfied = Bun.deepEquals({ model, mode, ...request.config }, { model, mode });
+      if (satisfied && !request.spec && request.interactive !== false) return id;
       throw error;
     }
     await this.roster.own(id, wanted);

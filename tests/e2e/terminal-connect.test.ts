@@ -19,7 +19,7 @@ test("joining a turn in the middle of a reply shows each word of it once", async
   await server.send(id, prompt("go"));
   await server.until(id, "text", { count: 20 });
   const terminal = await Terminal.open(box, ["--connect", server.url, "--session", id], {
-    env: { AGENT_SERVE_TOKEN: TOKEN, AGENT_MODEL: undefined },
+    env: { AGENT_SERVE_TOKEN: TOKEN },
   });
   await terminal.sees("word199.");
   expect(terminal.text.match(/word\d+\./g)).toEqual(words);
