@@ -9,7 +9,8 @@ import { addressVariable, endpointOf, findProvider, type Provider } from "../mod
 import { parseSelector } from "../models/selector.ts";
 import { Server } from "../models/served.ts";
 import { childEnvironment } from "../policy/environment.ts";
-import { expandHome, Places } from "../policy/places.ts";
+import { Places } from "../policy/places.ts";
+import { expandHome } from "../system/locate.ts";
 import { Redactor } from "../policy/redact.ts";
 import { NO_SANDBOX, Sandbox } from "../policy/sandbox/sandbox.ts";
 import { messageOf } from "../protocol/failure.ts";

@@ -56,10 +56,6 @@ export function holds(directory: string, path: string): boolean {
   return path.length === directory.length || path[directory.length] === sep || directory.endsWith(sep);
 }
 
-export function expandHome(path: string, home: string): string {
-  return path === "~" || path.startsWith("~/") ? home + path.slice(1) : path;
-}
-
 export function isCredentialName(name: string): boolean {
   return CREDENTIAL_FILE.test(name) && !TEMPLATE.test(name);
 }

@@ -7,7 +7,7 @@ import type { ReviewCall, ReviewReport } from "../protocol/review.ts";
 import { parseJson } from "../system/conform.ts";
 import { makePrivateDirectory, readText } from "../system/files.ts";
 import { projectKey } from "../system/paths.ts";
-import { namesIn } from "../workspace/resolve.ts";
+import { namesIn } from "../system/locate.ts";
 
 interface Trace extends Pick<ReviewReport, "version" | "kind" | "decision" | "requestFingerprint"> {
   time: string;

@@ -1,22 +1,11 @@
-import { existsSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-
-import { trueSpelling } from "../system/paths.ts";
+import { realPath } from "../policy/places.ts";
+import { expandHome, namesIn } from "../system/locate.ts";
 import { statsOf } from "../system/status.ts";
-
-const MOST_LINKS = 40;
 
 /** The same for names that differ only in how an accent, a space or an apostrophe is encoded. */
 const look = (name: string): string => name.normalize("NFKC").replace(/[\u2018\u2019]/g, "'");
-
-/** Empty if the directory cannot be listed. */
-export function namesIn(directory: string): string[] {
-  try {
-    return readdirSync(directory);
-  } catch {
-    return [];
-  }
-}
 
 function existingSpelling(path: string): string {
   if (existsSync(path) || path === dirname(path)) return path;
@@ -30,15 +19,12 @@ function existingSpelling(path: string): string {
 export function resolvePath(cwd: string, home: string, typed: string): string {
   const literal = resolve(cwd, typed);
   if (existsSync(literal)) return literal;
-  return existingSpelling(/^~(?:\/|$)/.test(typed) ? join(home, typed.slice(1)) : literal);
+  return existingSpelling(resolve(cwd, expandHome(typed, home)));
 }
 
 /** Where writing to `path` would land, whether or not anything is there yet. */
-export function realTarget(path: string, links = 0): string {
-  if (existsSync(path)) return trueSpelling(realpathSync(path));
-  if (links > MOST_LINKS) throw new Error(`${path} is a loop of links.`);
-  const directory = realTarget(dirname(path), links);
-  const target = join(directory, basename(path));
-  const dangling = statsOf(target)?.isSymbolicLink();
-  return dangling ? realTarget(resolve(directory, readlinkSync(target)), links + 1) : target;
+export function realTarget(path: string): string {
+  const target = realPath(path);
+  if (statsOf(target)?.isSymbolicLink() && !existsSync(target)) throw new Error(`${path} is a loop of links.`);
+  return target;
 }

@@ -6,7 +6,7 @@ import { displayPath } from "../../system/paths.ts";
 import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
 import { replaceFile } from "../replace-file.ts";
-import { namesIn } from "../resolve.ts";
+import { namesIn } from "../../system/locate.ts";
 import { merge } from "./merge.ts";
 import { hashOf, versionOf, type Store } from "./store.ts";
 import { byPath, contentOf, isDirectory, isFile, isLink, restorable, same, stampOf } from "./version.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { makePrivateDirectory, writeAtomically } from "../../system/files.ts";
 import { statsOf } from "../../system/status.ts";
-import { namesIn } from "../resolve.ts";
+import { namesIn } from "../../system/locate.ts";
 import type { TreeIndex } from "./tree-index.ts";
 import { contentOf, stampOf, type Version } from "./version.ts";
 
