@@ -10,6 +10,7 @@ import { entryAt, Places } from "../policy/places.ts";
 import type { Redactor } from "../policy/redact.ts";
 import type { ChangedFile } from "../protocol/review.ts";
 import { IgnoreRules } from "../workspace/ignore.ts";
+import { learnKeys } from "../workspace/private-keys.ts";
 import { decodeText, isBinary } from "../workspace/text-file.ts";
 import { listFiles } from "../workspace/walk.ts";
 import type { Git } from "./git.ts";
@@ -34,7 +35,7 @@ export function denies(patterns: readonly string[]): (path: string) => boolean {
       .some((name, at, names) => rules.ignores(join("/", ...names.slice(0, at), "/"), name, at < names.length - 1));
 }
 
-/** Paths are relative to the repository's root. */
+/** Paths are relative to the repository's root. Reading a file has its private keys masked wherever they are shown. */
 export class Snapshot {
   readonly root: string;
   readonly git: Git;
@@ -83,6 +84,7 @@ export class Snapshot {
   async stored(commit: string, path: string): Promise<Content | undefined> {
     const { stdout, exitCode, truncated } = await this.git.run(["cat-file", "blob", `${commit}:${path}`], LARGEST_FILE);
     if (exitCode !== 0) return undefined;
+    learnKeys(this.#around.redactor, Buffer.from(stdout));
     return stdout.includes("\0") ? { withheld: "binary" } : truncated ? { withheld: "too_large" } : { text: stdout };
   }
 
@@ -93,7 +95,8 @@ export class Snapshot {
     const stats = entryAt(absolute);
     if (!stats?.isFile()) return undefined;
     const large = stats.size > LARGEST_FILE;
-    const bytes = large ? await Bun.file(absolute).slice(0, LARGEST_FILE).bytes() : readFileSync(absolute);
+    const bytes = large ? Buffer.from(await Bun.file(absolute).slice(0, LARGEST_FILE).bytes()) : readFileSync(absolute);
+    learnKeys(this.#around.redactor, bytes);
     return isBinary(bytes) ? { withheld: "binary" } : large ? { withheld: "too_large" } : { text: decodeText(bytes) };
   }
 

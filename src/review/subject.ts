@@ -6,6 +6,7 @@ import { AgentError } from "../protocol/failure.ts";
 import type { ChangedFile, ReviewRequest } from "../protocol/review.ts";
 import { linesOf, parsePatch } from "../system/patch.ts";
 import { isInside } from "../system/paths.ts";
+import { KEY_LIKE } from "../workspace/private-keys.ts";
 import { requireGit } from "../workspace/worktree.ts";
 import { Git, LARGEST_DIFF } from "./git.ts";
 import { allNew, compare } from "./lines.ts";
@@ -32,6 +33,16 @@ export interface Subject {
 }
 
 const usage = (message: string): AgentError => new AgentError("usage", message);
+
+/** Git colours even a piped diff under `color.ui = always`. In any other, an escape code is content. */
+const uncolored = (diff = ""): string => (diff.startsWith("\x1b") ? Bun.stripANSI(diff) : diff);
+
+const formerPath = ({ path, status, remark }: ChangedFile): string =>
+  status === "renamed" && remark ? remark.replace(/^from /, "") : path;
+
+/** A hunk can show a private key without its header, by which it is known. Only the whole file tells. */
+const mayShowKey = ({ lines }: ChangedFile, signs: string): boolean =>
+  lines.some(({ sign, text }) => signs.includes(sign) && KEY_LIKE.test(text));
 
 async function newFile(snapshot: Snapshot, path: string): Promise<ChangedFile> {
   const absolute = join(snapshot.root, path);
@@ -64,6 +75,7 @@ async function changesInGit(snapshot: Snapshot, { base, only }: Request): Promis
   for (const file of files) {
     if (file.withheld) await unhide(snapshot, file, start);
     else if (!commit && file.status !== "deleted") await snapshot.fix(file.path);
+    if (mayShowKey(file, "-@")) await snapshot.stored(start, formerPath(file));
   }
   let bytes = patch.length;
   for (const path of added) {
@@ -93,7 +105,8 @@ async function selected(snapshot: Snapshot, cwd: string, typed: string, reviewed
 export async function gather(around: Surroundings, request: Request, signal: AbortSignal): Promise<Subject> {
   const { settings } = around;
   const { kind, plan, diff, base, head, files: named = [] } = request;
-  if (kind === "plan" && !plan?.trim()) throw usage("A plan review needs a plan.");
+  if (kind === "plan" && plan === undefined) throw usage("A plan review needs a plan.");
+  if (plan?.trim() === "") throw usage("The plan is empty.");
   if (diff !== undefined && (base || head)) throw usage("Give either a diff, or a base and a head.");
   if ((diff?.length ?? 0) + (plan?.length ?? 0) > LARGEST_DIFF) throw usage(`The limit is ${LARGEST_DIFF / 1e6} MB.`);
   const nothingElse = kind === "diff" || (plan === undefined && named.length === 0);
@@ -102,8 +115,8 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   const git = new Git(settings, signal);
   const snapshot = new Snapshot(around, git, head && (await git.commit(head)));
 
-  const files = fromGit ? await changesInGit(snapshot, request) : parsePatch(diff ?? "");
-  const planFile = plan?.trim() ? (request.planFile ?? "plan") : undefined;
+  const files = fromGit ? await changesInGit(snapshot, request) : parsePatch(uncolored(diff));
+  const planFile = plan && (request.planFile ?? "plan");
   const unchanged = fromGit ? files.length === 0 : diff?.trim() === "";
   if (unchanged && !planFile) {
     // A fresh checkout never differs from its HEAD, so this gate would pass everything.
@@ -115,12 +128,15 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   }
   const credentials = files.filter(({ path }) => snapshot.isCredential(path)).map((file) => ({ ...file }));
   for (const file of files) {
-    const former = file.status === "renamed" ? file.remark?.replace(/^from /, "") : undefined;
-    const allowed = snapshot.allows(file.path) && snapshot.allows(former ?? file.path);
+    const allowed = snapshot.allows(file.path) && snapshot.allows(formerPath(file));
     if (!allowed) Object.assign(file, { lines: [], withheld: "denied" });
+    if (mayShowKey(file, "+- @")) await snapshot.text(file.path);
   }
   const alone = kind !== "plan" && files.length === 0;
   if (planFile) files.unshift(whole(planFile, plan!, kind === "plan" || alone));
   for (const typed of new Set(named)) files.push(await selected(snapshot, settings.cwd, typed, alone));
+  if (alone && !request.whole && files.every(({ withheld }) => withheld)) {
+    throw usage(`Reviewers may see none of ${named.join(", ")}: ${files[0]!.withheld!.replace("_", " ")}.`);
+  }
   return { snapshot, files, credentials, plan: planFile };
 }

@@ -9,6 +9,7 @@ import { grep } from "../tools/grep.ts";
 import { read } from "../tools/read.ts";
 import type { Tool, ToolContext } from "../tools/tool.ts";
 import { IGNORED_HINT } from "../workspace/find.ts";
+import { KEY_LIKE } from "../workspace/private-keys.ts";
 import type { Scope } from "../workspace/scope.ts";
 import { searchFiles } from "../workspace/search.ts";
 import { writeCopies } from "./excerpt.ts";
@@ -87,7 +88,9 @@ const grepRows: Rows = async (snapshot, path, args, context) => {
   const { stdout, stderr } = await git.run(["grep", ...flags, "-e", expression, commit]);
   if (stderr) throw new AgentError("usage", stderr);
   const rows = linesOf(stdout).map((row) => row.slice(commit.length + 1).split("\0"));
-  return rows.filter(([file]) => wanted.has(file!)).map((fields) => fields.join(":"));
+  const shown = rows.filter(([file]) => wanted.has(file!));
+  for (const [file, , text = ""] of shown) if (KEY_LIKE.test(text)) await snapshot.fix(file!);
+  return shown.map((fields) => fields.join(":"));
 };
 
 const globRows: Rows = (snapshot, path, { pattern }) => matching(snapshot, path, pattern);

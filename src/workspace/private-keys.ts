@@ -2,6 +2,8 @@ import type { Redactor } from "../policy/redact.ts";
 import { KEY_BEGINS } from "../policy/secrets.ts";
 import { decodeText } from "./text-file.ts";
 
+/** A line that may be from the middle of a key. */
+export const KEY_LIKE = /[A-Za-z\d+/]{40}/;
 /** A shorter last line could be an ordinary word elsewhere. */
 const SHORTEST_LINE = 16;
 /** Each makes all redaction a little slower. */

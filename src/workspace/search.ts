@@ -4,7 +4,7 @@ import { statsOf } from "../system/status.ts";
 import { abortable } from "../system/time.ts";
 import { IGNORED_HINT, MOST_FOUND, pathsIn, STOPPED_EARLY, type Searcher } from "./find.ts";
 import { Pacer } from "./pacer.ts";
-import { learnKeys } from "./private-keys.ts";
+import { KEY_LIKE, learnKeys } from "./private-keys.ts";
 import type { Scope } from "./scope.ts";
 import { searchPattern } from "./search-pattern.ts";
 import type { Batch, FileMatches } from "./search-worker.ts";
@@ -15,7 +15,6 @@ const MOST_WORKERS = 8;
 const BACKLOG = 8;
 const TIME_LIMIT_MS = 20_000;
 const MOST_CONTEXT = 50;
-const KEY_LIKE = /[A-Za-z\d+/]{40}/;
 const LARGEST_WITH_KEYS = 1_000_000;
 
 interface Reply {

@@ -129,6 +129,22 @@ describe("what reviewers are given", () => {
     ]);
   });
 
+  test("the middle of a private key is known without its header, in a hunk and in a search", async () => {
+    const line = (name: string, at: number) => Bun.CryptoHasher.hash("sha384", name + at, "base64");
+    const lines = (name: string) => Array.from({ length: 20 }, (_, at) => line(name, at));
+    const key = (name: string) => `-----BEGIN PRIVATE KEY-----\n${lines(name).join("\n")}\n-----END PRIVATE KEY-----\n`;
+    await using box = scene("", { "a.txt": key("a"), "b.txt": key("b") });
+    box.write("a.txt", key("a").replace(line("a", 10), line("new", 0)));
+    box.sh("git checkout -qb topic && git diff > ../key.patch");
+    reviewers(box, [call("grep", { pattern: "^.{64}$" }), opinion()]);
+    expect((await review(box, "diff")).gaps).toEqual(["secret"]);
+    expect((await review(box, "diff", "--diff", "../key.patch")).gaps).toEqual(["secret"]);
+    box.sh("git commit -qam key && git checkout -q main");
+    await review(box, "diff", "--base", "main", "--head", "topic", "--set", "review.secrets=redact");
+    expect(sent(box)).toContain("b.txt:9:");
+    expect([...lines("a"), ...lines("b"), line("new", 0)].filter((one) => sent(box).includes(one))).toEqual([]);
+  });
+
   test("they read the snapshot only, whatever the mode allows, and get no project instructions", async () => {
     await using box = scene('deny = ["vault/"]', {
       "AGENTS.md": "PLANTED",
@@ -229,7 +245,9 @@ describe("what reviewers are given", () => {
   test("--base and --head review a branch as it was committed, and --diff a patch", async () => {
     await using box = scene();
     box.sh("git checkout -qb topic && git commit -qam fault && git checkout -q main");
-    box.sh("echo later > later.txt && git add . && git commit -qm later && git diff main...topic > ../topic.patch");
+    box.sh(
+      "echo later > later.txt && git add . && git commit -qm later && git diff --color main...topic > ../topic.patch",
+    );
     const looks = calls(call("read", { path: "src/users.js" }), call("grep", { pattern: "\\+ name" }));
     const [seen] = reviewers(box, [looks, opinion(claim())]);
     const { report } = await review(box, "diff", "--base", "main", "--head", "topic");
@@ -261,12 +279,15 @@ describe("what reviewers are given", () => {
 describe("the command", () => {
   test("bad usage exits 2 and sends nothing", async () => {
     await using box = scene();
+    box.write(".env", "A=1");
     box.write("~/typo.json", '{"nongoals":[]}');
     const cases = [
       [["plan"], "needs a plan"],
       [["diff", "--base", "nowhere"], "no revision"],
       [["diff", "--diff", "src/users.js"], "unified format"],
       [["diff", "--file", "../home/typo.json"], "outside"],
+      [["security", "--plan", "-"], "is empty"],
+      [["security", "--file", ".env"], "denied"],
       [["diff", "--contract", "../home/typo.json"], "nonGoals"],
       [["diff", "--reviewer", "nobody/model"], "nobody"],
     ] as const;
@@ -285,6 +306,9 @@ describe("the command", () => {
     const sarif = await inCi("--base", "main", "--format", "sarif");
     expect([sarif.code, JSON.parse(sarif.stdout).runs[0].results]).toEqual([0, []]);
     expect(await inCi("--diff", "../empty.patch", "--format", "html")).toMatchObject({ code: 0, stderr: "" });
+    const piped = await box.agent(["review", "diff"], { stdin: box.sh("git show") });
+    expect(piped).toMatchObject({ code: 2, stderr: expect.stringContaining("--diff -") });
+    expect(await box.agent(["review", "diff"], { stdin: "pipe" })).toMatchObject({ code: 0 });
     expect(await inCi()).toMatchObject({ code: 2, stderr: expect.stringContaining("give a base") });
     expect(box.model.requests()).toEqual([]);
   });

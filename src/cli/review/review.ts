@@ -11,7 +11,7 @@ import { reviewAlone } from "../../runtime/review/alone.ts";
 import { warn, writeError, writeOut } from "../../system/output.ts";
 import { displayPath } from "../../system/paths.ts";
 import { head, nearest } from "../../system/text.ts";
-import { abortable } from "../../system/time.ts";
+import { abortable, within } from "../../system/time.ts";
 import { decodeText } from "../../workspace/text-file.ts";
 import { flagValue, type Invocation } from "../command.ts";
 import { exitCode } from "../exit-code.ts";
@@ -21,6 +21,7 @@ import { Shutdown } from "../shutdown.ts";
 const BLOCKED = exitCode({ code: "review", message: "", retryable: false });
 /** GitHub takes 1 MiB for a step's summary, and a character takes at most three bytes. */
 const LONGEST_SUMMARY = 340_000;
+const PIPE_WAIT_MS = 500;
 
 const FORMATS: Record<string, (report: ReviewReport) => string> = {
   markdown,
@@ -100,6 +101,12 @@ function progressOf(style = "auto"): Listener {
   };
 }
 
+/** It was meant to be reviewed, so a clean working tree must not be approved in its place. */
+async function refusePipedDiff(): Promise<void> {
+  const piped = fstatSync(0).isCharacterDevice() ? "" : await within(PIPE_WAIT_MS, Bun.stdin.text());
+  if (piped?.includes("@@ -")) throw new AgentError("usage", "To review the diff on standard input, pass --diff -");
+}
+
 function formatOfFile(path: string): string {
   const format = ENDINGS[extname(path).toLowerCase()];
   if (format) return format;
@@ -118,6 +125,7 @@ export async function review(invocation: Invocation): Promise<number> {
     const request = await abortable(requestOf(invocation, settings.root), signal);
     const onEvent = progressOf(flagValue(invocation, "progress"));
     const report = await reviewAlone(settings, { ...request, withChanges }, { signal, onEvent });
+    if (report.coverage.files.length === 0 && !flags.has("diff")) await refusePipedDiff();
     await writeOut(FORMATS[format]!(report));
     for (const [path, kind] of saved) await Bun.write(path, FORMATS[kind]!(report));
     const summary = format === "github" && env.GITHUB_STEP_SUMMARY;
