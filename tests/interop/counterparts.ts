@@ -1,4 +1,4 @@
-/** Where the scripts in .ci/setup put third-party programs, and the Node release that runs them. */
+/** Where .ci/setup puts third-party programs, and the Node release that runs them. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { lacking } from "../support/needs.ts";

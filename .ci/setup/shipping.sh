@@ -1,3 +1,0 @@
-#!/usr/bin/env bash
-set -euo pipefail
-bash .ci/debian fish mandoc xz-utils zsh
