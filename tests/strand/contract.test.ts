@@ -166,6 +166,18 @@ for (const kind of ["memory", "directory", "sqlite", "postgres"] as const) {
   });
 }
 
+test.skipIf(!postgres)("when everyone loses their Postgres lock at once, nobody is taken for dead", async () => {
+  const address = await newAddress("postgres");
+  const [store, other] = [await open(address), await open(address)];
+  await store.create(header("a"));
+  await postgres!.run(
+    address.place,
+    `SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'
+     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+  );
+  expect(await codeOf(other.claim("a"))).toBe("busy");
+});
+
 test.skipIf(!postgres)("a Postgres writer outlasts a crash of the database, and keeps its claim", async () => {
   for (const store of opened.splice(0)) await store.close();
   const address = await newAddress("postgres");

@@ -10,6 +10,8 @@ const HEARTBEAT_MS = 500;
 const SILENCE_MS = 10_000;
 /** How long a statement waits for a database that is restarting. */
 const PATIENCE_MS = 30_000;
+/** How long the others get to take their locks again, once we have. */
+const GRACE_MS = 3000;
 const RETRY_MS = 200;
 
 /** A lost connection, a shutdown or start-up, too many connections, or a deadlock. */
@@ -32,6 +34,8 @@ class Postgres implements Database {
   /** One connection, whose advisory lock tells others that this process lives. */
   readonly #presence: SQL;
   #backend = 0;
+  /** When we took our lock again after losing it; Infinity while it is known to be lost. */
+  #rejoined = 0;
   #heartbeat: Timer | undefined;
   #closed = false;
 
@@ -58,9 +62,11 @@ class Postgres implements Database {
          CASE WHEN pg_backend_pid() <> $2 THEN pg_advisory_lock(hashtextextended($1, 0)) IS NULL END`,
         [this.self, this.#backend],
       );
+      if (this.#heartbeat && row!.backend !== this.#backend) this.#rejoined = Date.now();
       this.#backend = row!.backend;
     } catch (error) {
       this.#backend = 0;
+      this.#rejoined = Infinity;
       throw error;
     } finally {
       if (!this.#closed) this.#heartbeat = setTimeout(() => void this.#beat().catch(() => {}), HEARTBEAT_MS).unref();
@@ -93,14 +99,19 @@ class Postgres implements Database {
 
   async sync(): Promise<void> {}
 
-  /** Just after the database starts, everyone counts as alive: none has had time to take its lock again. */
+  /**
+   * After an outage everyone counts as alive, until they have had time to take their locks again. Recovery can end
+   * long after the database's start, so the loss of our own lock is the surer sign.
+   */
   async alive(owner: string): Promise<boolean> {
     const [row] = await this.query<{ alive: boolean }>(
-      `SELECT now() < pg_postmaster_start_time() + interval '3 seconds'
+      `SELECT now() < pg_postmaster_start_time() + interval '${GRACE_MS} ms'
+       OR pg_try_advisory_xact_lock_shared(hashtextextended($2, 0))
        OR NOT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0)) AS alive`,
       owner,
+      this.self,
     );
-    return row!.alive;
+    return row!.alive || Date.now() < this.#rejoined + GRACE_MS;
   }
 
   notify(message: string): void {
