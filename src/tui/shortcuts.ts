@@ -21,13 +21,23 @@ export async function interrupt(app: App): Promise<void> {
 async function openPager({ display, conversation }: App, expanded: boolean): Promise<void> {
   const { transcript } = conversation;
   if (style.plain) return transcript.repeatLastCall();
-  await conversation.loadEarlier();
-  await display.open<never>((done) => {
-    const pager = new Pager(transcript.blocks, { expanded }, done);
+  // Keys that come while the earlier messages load are for the pager, not the draft.
+  const early: Key[] = [];
+  let loaded = (): void => {};
+  void display.open<never>((done) => {
+    loaded = done;
+    return { key: (key) => void early.push(key), view: () => ({ rows: ["Loading…"] }) };
+  });
+  await conversation.loadEarlier().finally(loaded);
+  let pager!: Pager;
+  const closed = display.open<never>((done) => {
+    pager = new Pager(transcript.blocks, { expanded }, done);
     pager.view(display.width, display.height);
     if (!expanded) pager.key({ name: "pageup", text: "" });
     return pager;
   });
+  for (const key of early) pager.key(key);
+  await closed;
 }
 
 async function searchHistory({ display, composer }: App): Promise<void> {
