@@ -4,7 +4,7 @@ import { digestText, keptRequests, type Digest } from "../context/digest.ts";
 import { keepRecent, mask, recentStart } from "../context/mask.ts";
 import { summarise, SUMMARISER_PROMPT } from "../context/summarise.ts";
 import type { Turn } from "../engine/turn.ts";
-import { AgentError, toFailure } from "../protocol/failure.ts";
+import { AgentError, messageOf, toFailure } from "../protocol/failure.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { userMessage, type Message, type Todo } from "../protocol/messages.ts";
 import { changedFiles } from "./changed-files.ts";
@@ -40,7 +40,7 @@ async function askSummariser(session: Session, turn: Turn, text: string): Promis
       code === "max_steps"
         ? ({ code: "provider", message: "it came back empty or cut off." } as const)
         : { code, message };
-    throw new AgentError(failure.code, `The summary failed, so the conversation is kept as it was: ${failure.message}`);
+    throw new AgentError(failure.code, `The summary failed: ${failure.message}`);
   }
 }
 
@@ -89,7 +89,14 @@ export async function compact(session: Session, turn: Turn, { cause, focus }: Co
     summaryTokens: Math.max(100, Math.min(MOST_SUMMARY_TOKENS, room * SUMMARY_SHARE, batchTokens / 3)),
     batchTokens,
     ask: (text) => askSummariser(session, turn, text),
+  }).catch(async (error: unknown) => {
+    // A weak model may never finish a summary. Where the turn would otherwise end, masking may yet make room.
+    const desperate = cause === "overflow" || before > window * FULL;
+    if (!desperate || turn.signal.aborted || !(await commit("mask", masked, {}))) throw error;
+    session.notice(`${messageOf(error)} Old tool output was masked instead.`);
+    return undefined;
   });
+  if (summary === undefined) return true;
   const digest = { summary, requests: keptRequests(earlier?.requests ?? [], older, recent, room * REQUESTS_SHARE) };
   const text = digestText(digest, changedFiles(session, turn), (strand.state.todos as Todo[] | undefined) ?? []);
   return commit("summary", [userMessage(text, "system"), ...recent], { digest });

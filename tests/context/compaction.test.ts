@@ -133,6 +133,15 @@ test.each([
   expect(JSON.stringify(box.bodies().findLast(({ tools }) => tools))).toContain("Step 1.");
 });
 
+test("when the summary fails and the request no longer fits, masking is the last resort", async () => {
+  await using box = new Box();
+  const mixed = (index: number) => ({ ...noisy(index), text: "I think so. ".repeat(250) });
+  const seen = serve(box, times(6, mixed), { summary: say("half", { stop: "length" }) });
+  const run = await box.run([...SMALL, "go"]);
+  expect([run.code, seen.refused]).toEqual([0, 0]);
+  expect(run.of("notice").at(-1).message).toMatch(/The summary failed.*masked instead/);
+});
+
 test("/compact summarises on request, with its focus, by the light model", async () => {
   await using box = new Box();
   serve(box, times(4, wordy));

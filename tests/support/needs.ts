@@ -1,5 +1,6 @@
 /** What some tests need from the machine. A test that lacks it is skipped, and says why. */
 import { existsSync } from "node:fs";
+import { networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 
 export const ROOT = resolve(import.meta.dir, "../..");
@@ -19,6 +20,14 @@ export const LOOPBACK_ONLY = [
   process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"],
   ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
 ].flat();
+
+/** Other agents call home, so they are started only where the whole test run has no network, as in .ci/run. */
+export function lacksIsolation(): boolean {
+  const reachable = Object.values(networkInterfaces())
+    .flat()
+    .some((address) => !address?.internal);
+  return lacking("a test run with only loopback (see .ci/run)", !reachable);
+}
 
 export function lacksNamespaces(): boolean {
   const env = { PATH: "/usr/bin:/bin:/usr/sbin:/sbin" };
