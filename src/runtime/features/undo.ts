@@ -16,6 +16,8 @@ export function undo(session: Session): Feature {
   const commands = () => import("../undo/commands.ts");
   const goBack = () => import("../undo/go-back.ts");
   const endings = new Map<CheckedCall, () => Promise<void>>();
+  // A child that has only read need not wait for a scan of the tree.
+  let settles = !session.parent;
   // A child that works in a copy changes nothing here.
   if (session.settings.cwd !== root.settings.cwd) return {};
   return {
@@ -23,6 +25,7 @@ export function undo(session: Session): Feature {
     prepare: () => (session.parent ? undefined : recorders.get(root)?.alone(async () => {})),
     async beforeTool(turn, call, permit) {
       if (permit.readOnly) return;
+      settles = true;
       const recorder = recorders.get(root) ?? (await recorderOf(root));
       endings.set(call, await recorder.before(turn, call));
     },
@@ -32,11 +35,12 @@ export function undo(session: Session): Feature {
     },
     // A check that runs now needs to know which files have changed.
     async beforeStop() {
-      await recorders.get(root)?.settle(false);
+      if (settles) await recorders.get(root)?.settle(false);
       return undefined;
     },
     async afterTurn() {
-      await recorders.get(root)?.settle(session === root || !root.turns.current);
+      const ending = session === root || !root.turns.current;
+      if (settles || ending) await recorders.get(root)?.settle(ending);
     },
     handlers: {
       undo: async (command) => (await goBack()).undo(await recorderOf(root), command),
