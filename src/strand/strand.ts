@@ -1,7 +1,7 @@
 import { STRAND_VERSION, type Compaction, type Entry, type EntryBody, type StrandHeader } from "../protocol/entries.ts";
 import type { Json, JsonObject } from "../protocol/json.ts";
 import type { Delta, Message } from "../protocol/messages.ts";
-import type { Store, StrandWriter } from "./store.ts";
+import type { Draft, Store, StrandWriter } from "./store.ts";
 import { apply, branchOf, draftedReply, fold, readWhole, unansweredCalls, type Context } from "./tree.ts";
 
 const UNFINISHED = "Interrupted: this call has no result. It may or may not have run, so check before repeating it.";
@@ -14,6 +14,8 @@ export class Strand {
   #context: Context = { messages: [], state: {} };
   #tip = 0;
   #drafting = false;
+  /** A write has failed, as on a full disk, and may have left a reply or a call unfinished. */
+  #faltered = false;
   /** Writes happen one at a time, in the order in which they were asked for. */
   #writes: Promise<unknown> = Promise.resolve();
 
@@ -38,15 +40,19 @@ export class Strand {
       const branch = await branchOf(newestFirst, { sinceCompaction: true });
       strand.#context = fold(branch);
       strand.#tip = branch.at(-1)?.id ?? 0;
-      await strand.closeOpenCalls();
-      const reply = draftedReply(drafts, branch);
-      if (reply) await strand.addMessage(reply);
+      await strand.#closeUnfinished(drafts, branch);
       await writer.clearDrafts();
       return strand;
     } catch (error) {
       await writer.close();
       throw error;
     }
+  }
+
+  async #closeUnfinished(drafts: readonly Draft[], branch: readonly Entry[]): Promise<void> {
+    await this.closeOpenCalls();
+    const reply = draftedReply(drafts, branch);
+    if (reply) await this.addMessage(reply);
   }
 
   get id(): string {
@@ -72,7 +78,7 @@ export class Strand {
 
   #write<Result>(work: (writer: StrandWriter) => Promise<Result>): Promise<Result> {
     const result = this.#writes.then(async () => work((this.#writer ??= await this.store.create(this.header))));
-    this.#writes = result.catch(() => {});
+    this.#writes = result.catch(() => (this.#faltered = true));
     return result;
   }
 
@@ -93,6 +99,11 @@ export class Strand {
   }
 
   async addMessage(message: Message): Promise<void> {
+    if (this.#faltered && this.saved && message.role === "user") {
+      const { drafts, newestFirst } = await this.store.read(this.id);
+      await this.#closeUnfinished(drafts, await branchOf(newestFirst, { sinceCompaction: true }));
+      this.#faltered = false;
+    }
     await this.append({ kind: "message", message });
     if (message.role === "assistant") await this.discardDrafts();
   }
