@@ -22,3 +22,8 @@ test("an endless rule under a table's header is shown as it arrives", () => {
   for (let delta = 0; delta < 2000; delta++) rows.push(...stream.push("-:|-:|"));
   expect(rows.join("")).toContain("-:|-:|");
 });
+
+test.each(["[", "\\"])("an ignore rule whose class never closes matches nothing, however many %s it has", (mark) => {
+  const rules = new IgnoreRules("/", `a[${mark.repeat(200_000)}\nb\n`);
+  expect(["a", "a[", "b"].filter((name) => rules.ignores("/", name, false))).toEqual(["b"]);
+});

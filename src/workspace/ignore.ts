@@ -33,9 +33,9 @@ export function expandClasses(pattern: string): string {
 
 export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
-const TOKEN = /(?<=^|\/)\*{2,}(?:\/|$)|\*+|\\.|\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|./gs;
+const TOKEN = /(?<=^|\/)\*{2,}(?:\/|$)|\*+|\\.|\[[!^]?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|(\[.*)|./gs;
 
-function translate(token: string, at: number, pattern: string): string {
+function translate(token: string, openClass: string | undefined, at: number, pattern: string): string {
   if (token === "?") return "[^/]";
   if (token[0] === "*") {
     if (token.endsWith("/")) return "(?:[^/]+/)*";
@@ -43,7 +43,7 @@ function translate(token: string, at: number, pattern: string): string {
     return wholeSegment ? "[^]+" : "[^/]*";
   }
   // Git matches nothing with a pattern that ends in the middle of an escape or a class.
-  if (token === "[" || token === "\\") return "(?!)";
+  if (openClass || token === "\\") return "(?!)";
   if (token[0] !== "[") return escapeRegExp(token.at(-1)!);
   const negated = token[1] === "!" || token[1] === "^";
   const members = token.slice(negated ? 2 : 1, -1).replace(/^\]/, "\\]");

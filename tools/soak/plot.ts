@@ -20,6 +20,7 @@ type Fault = Blow | keyof typeof NETWORK_FAULTS;
 export class Plot {
   readonly dealt: Partial<Record<Fault, number>> = {};
   step = 0;
+  lastFault: Fault | undefined;
   readonly #steps: number;
   readonly #random: Random;
   readonly #strike: (blow: Blow, afterMs: number) => void;
@@ -65,7 +66,7 @@ export class Plot {
     const words = { deltas: [`This is step ${++this.step} `, "of the soak, ", "in three deltas.\n"] };
     if (this.over) return say(words.deltas);
     if (this.step % Math.max(FEWEST_STEPS_BETWEEN, Math.round(this.#steps / FAULTS_IN_A_RUN))) return this.#work(words);
-    const fault = this.#draw();
+    const fault = (this.lastFault = this.#draw());
     this.dealt[fault] = (this.dealt[fault] ?? 0) + 1;
     if (fault in NETWORK_FAULTS) return NETWORK_FAULTS[fault as keyof typeof NETWORK_FAULTS]();
     this.#strike(fault as Blow, this.#random.below(40));

@@ -59,7 +59,9 @@ async function checkProcesses(allowed: number): Promise<void> {
   const deadline = Date.now() + GRACE_MS;
   while (tree.running().length > allowed && Date.now() < deadline) await Bun.sleep(10);
   if (tree.running().length <= allowed) return;
-  problems.push(`step ${plot.step}: ${tree.running().length - allowed} processes were left running`);
+  problems.push(
+    `step ${plot.step}: ${tree.running().length - allowed} processes were left running (${plot.lastFault})`,
+  );
   await tree.end();
 }
 
