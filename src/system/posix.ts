@@ -1,11 +1,15 @@
 /** What running child processes needs from a POSIX system: groups, signals, pipes and a shell. */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, fstatSync, readdirSync, readFileSync } from "node:fs";
 import { libc } from "./libc.ts";
 import type { Environment } from "./paths.ts";
 import { signalJob, windowsShell } from "./windows.ts";
 
-/** Reads lists of groups until its input closes, which happens however we die, and then ends the last list. */
-const WATCHDOG = `while read -r line; do groups=$line; done
+/**
+ * Reads lists of groups until its input closes, which happens however we die, and then ends the last list. A line
+ * that names a pipe announces a program whose number is not known yet, and which is found by its output.
+ */
+const WATCHDOG = `while read -r line; do case $line in [0-9]*) pipe=$line;; *) groups=$line pipe=;; esac; done
+[ -z "$pipe" ] || groups=$groups$(ls -l /proc/*/fd/1 | sed -n "s|.*/proc/\\([0-9]*\\)/.*pipe:.$pipe]| -\\1|p")
 [ -n "$groups" ] || exit; kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups`;
 
 const shells = new Map<string, string>();
@@ -82,8 +86,7 @@ export function liveGroups(known: readonly number[]): number[] {
   return [...new Set([...tree].map((row) => row.group))];
 }
 
-/** Has these groups ended if this process is killed, when none of its own code can run. */
-export function guardGroups(groups: Iterable<number>): void {
+function tellWatchdog(line: string): void {
   try {
     watchdog ??= Bun.spawn(["/bin/sh", "-c", WATCHDOG], {
       cwd: "/",
@@ -92,11 +95,21 @@ export function guardGroups(groups: Iterable<number>): void {
       detached: true,
     });
     watchdog.unref();
-    void watchdog.stdin.write(`${[...groups].map((group) => -group).join(" ")}\n`);
+    void watchdog.stdin.write(`${line}\n`);
     Promise.resolve(watchdog.stdin.flush()).catch(() => {});
   } catch {
     // Without a shell, only an orderly exit ends the children.
   }
+}
+
+/** Has these groups ended if this process is killed, when none of its own code can run. */
+export function guardGroups(groups: Iterable<number>): void {
+  tellWatchdog([...groups].map((group) => -group).join(" "));
+}
+
+/** Covers the moment between starting a program that writes to this pipe and learning its number. */
+export function guardWriter(pipe: number): void {
+  if (process.platform === "linux") tellWatchdog(String(fstatSync(pipe).ino));
 }
 
 export function dismissGuard(): void {

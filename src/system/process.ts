@@ -2,7 +2,7 @@
 import type { Spawn, Subprocess } from "bun";
 import { closeSync } from "node:fs";
 import type { Environment } from "./paths.ts";
-import { dismissGuard, guardGroups, liveGroups, openPipe, signalGroup } from "./posix.ts";
+import { dismissGuard, guardGroups, guardWriter, liveGroups, openPipe, signalGroup } from "./posix.ts";
 import { abortable, within } from "./time.ts";
 import { beginJob } from "./windows.ts";
 
@@ -115,6 +115,7 @@ export function streamProcess(launch: Launch & { input?: string }, ...sinks: [Si
   );
   try {
     const input = launch.input ? Buffer.from(launch.input) : "ignore";
+    if (pipes[0]) guardWriter(pipes[0].write);
     const child = startProcess(launch, [input, pipes[0]?.write ?? "pipe", pipes.at(-1)?.write ?? "pipe"]);
     if (WINDOWS)
       pumps.push(pump(child.stdout as ReadableStream, sinks[0]), pump(child.stderr as ReadableStream, sinks.at(-1)!));
