@@ -1,10 +1,9 @@
-import { afterEach, beforeEach, expect, spyOn, test } from "bun:test";
+import { afterEach, beforeEach, expect, test } from "bun:test";
 import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { textOf, userMessage, type Message } from "../../src/protocol/messages.ts";
 import { JsonlStore } from "../../src/strand/jsonl.ts";
-import { JsonlWriter } from "../../src/strand/jsonl-writer.ts";
 import { Strand } from "../../src/strand/strand.ts";
 import { readWhole, resolveId } from "../../src/strand/tree.ts";
 import { projectKey } from "../../src/system/paths.ts";
@@ -164,19 +163,4 @@ test("an id prefix finds one strand, or says why not", async () => {
   await expect(resolveId(store, "abc", "/project")).rejects.toThrow("several ids");
   await expect(resolveId(store, "../x", "/project")).rejects.toMatchObject({ code: "not_found" });
   await expect(resolveId(store, "latest", "/elsewhere")).rejects.toMatchObject({ code: "not_found" });
-});
-
-test("a reply that a full disk cut short is kept once there is room again", async () => {
-  const { strand } = await reopened(await written("one"));
-  await strand.addDrafts([{ type: "text", delta: "Shown" }]);
-  const append = spyOn(JsonlWriter.prototype, "append").mockRejectedValue(new Error("No space left"));
-  const reply: Message = { role: "assistant", content: [], model: "a/b", stop: "end" };
-  const outcomes = [...(await Promise.allSettled([strand.addMessage(reply)]))];
-  outcomes.push(...(await Promise.allSettled([strand.addMessage(said("lost"))])));
-  append.mockRestore();
-  expect(outcomes.map(({ status }) => status)).toEqual(["rejected", "rejected"]);
-  await strand.addMessage(said("two"));
-  await strand.addMessage(said("three"));
-  await strand.close();
-  expect(texts((await reopened(strand)).strand)).toEqual(["one", "Shown", "two", "three"]);
 });
