@@ -136,8 +136,9 @@ test.each([
 test("when the summary fails and the request no longer fits, masking is the last resort", async () => {
   await using box = new Box();
   const mixed = (index: number) => ({ ...noisy(index), text: "I think so. ".repeat(250) });
-  const seen = serve(box, times(6, mixed), { summary: say("half", { stop: "length" }) });
-  const run = await box.run([...SMALL, "go"]);
+  const steps = [...times(4, mixed), httpError(400, "prompt is too long")];
+  const seen = serve(box, steps, { window: 1e6, summary: say("half", { stop: "length" }) });
+  const run = await box.run(["--mode", "free", "--set", "providers.anthropic.context=10000", "go"]);
   expect([run.code, seen.refused]).toEqual([0, 0]);
   expect(run.of("notice").at(-1).message).toMatch(/The summary failed.*masked instead/);
 });
