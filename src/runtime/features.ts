@@ -1,37 +1,67 @@
 import { answerSchema } from "./features/answer-schema.ts";
 import { asking } from "./features/asking.ts";
 import { compaction } from "./features/compaction.ts";
+import { conventions } from "./features/conventions.ts";
 import { conversation } from "./features/conversation.ts";
-import { exporting } from "./features/exporting.ts";
+import { delegation } from "./features/delegation.ts";
+import { files } from "./features/files.ts";
+import { goal } from "./features/goal.ts";
+import { hooks } from "./features/hooks.ts";
 import { interopFeatures } from "./features/interop.ts";
-import { knowledgeFeatures } from "./features/knowledge.ts";
-import { linksFeatures } from "./features/links.ts";
-import { modelsFeatures } from "./features/models.ts";
-import { policyFeatures } from "./features/policy.ts";
+import { learning } from "./features/learning.ts";
+import { lsp } from "./features/lsp.ts";
+import { mcp } from "./features/mcp.ts";
+import { memory } from "./features/memory.ts";
+import { models } from "./features/models.ts";
+import { permissions } from "./features/permissions.ts";
 import { repository } from "./features/repository.ts";
 import { review } from "./features/review.ts";
+import { sandbox } from "./features/sandbox.ts";
+import { search } from "./features/search.ts";
+import { shell } from "./features/shell.ts";
+import { skills } from "./features/skills.ts";
 import { status } from "./features/status.ts";
-import { teamFeatures } from "./features/team.ts";
+import { teamwork } from "./features/teamwork.ts";
+import { todos } from "./features/todos.ts";
 import { undo } from "./features/undo.ts";
-import { workspaceFeatures } from "./features/workspace.ts";
+import { checking, verifier } from "./features/verification.ts";
+import { web } from "./features/web.ts";
+import { workflows } from "./features/workflows.ts";
 import type { FeatureMaker } from "./session.ts";
 
-/** The order matters: hooks may refuse a call before it is snapshotted, and compaction sees all that others add. */
+function rootOnly(make: FeatureMaker): FeatureMaker {
+  return (session) => (session.parent ? {} : make(session));
+}
+
+function unlessSafeMode(make: FeatureMaker): FeatureMaker {
+  return (session) => (session.settings.safeMode ? {} : make(session));
+}
+
+/** At each point of a turn, features act in this order. */
 export const FEATURES: readonly FeatureMaker[] = [
   conversation,
-  ...workspaceFeatures,
-  ...policyFeatures,
+  files,
+  shell,
+  search,
+  todos,
+  permissions,
+  sandbox,
+  // A hook may refuse a call before it is snapshotted.
+  hooks,
   undo,
   repository,
-  ...linksFeatures,
+  web,
+  mcp,
+  lsp,
   ...interopFeatures,
-  ...teamFeatures,
-  review,
-  ...knowledgeFeatures,
-  asking,
+  delegation,
+  // Before a turn stops, its agents finish and its goal is closed. Then come the check, the verifier and the review.
+  ...[teamwork, workflows, goal, checking, verifier, review].map(rootOnly),
+  ...[conventions, rootOnly(memory), rootOnly(learning), skills].map(unlessSafeMode),
+  rootOnly(asking),
   answerSchema,
+  // It measures the request once the others have added to it.
   compaction,
-  ...modelsFeatures,
-  exporting,
+  models,
   status,
 ];

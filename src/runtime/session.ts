@@ -64,6 +64,7 @@ export class Session implements Agent, Client {
   readonly inbox: UserMessage[] = [];
   readonly children = new Set<Session>();
   readonly #events = new EventBus();
+  readonly #warned = new Set<string>();
   /** Set by a command; it outranks the configured mode, and is remembered. */
   #chosenMode: Mode | undefined;
   #selector: string | undefined;
@@ -174,6 +175,13 @@ export class Session implements Agent, Client {
 
   notice(message: string, level: "info" | "warning" = "warning"): void {
     void this.emit({ type: "notice", level, message });
+  }
+
+  /** Files are read again at each turn and by each child, but the user hears of a problem once. */
+  warnOnce(message: string): void {
+    const { root } = this;
+    if (!root.#warned.has(message)) root.notice(message);
+    root.#warned.add(message);
   }
 
   /** Tells the model something at its next step. */

@@ -1,4 +1,7 @@
+import type { SlashCommandInfo } from "../../protocol/commands.ts";
+import { AgentError } from "../../protocol/failure.ts";
 import { replay } from "../../strand/replay.ts";
+import { readWhole } from "../../strand/tree.ts";
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 
@@ -20,19 +23,17 @@ export function conversation(session: Session): Feature {
         const branch = (await strand.history(last)).filter(({ id }) => id <= until);
         return { events: replay(branch), earlier: branch[0]?.parent || undefined };
       },
+      async export({ format }) {
+        if (!strand.saved) throw new AgentError("usage", "There is nothing to export yet.");
+        const { renderStrand } = await import("../../strand/export.ts");
+        return { text: await renderStrand(await readWhole(strand.store, strand.id), format) };
+      },
       async slash_commands() {
         const all = await Promise.all(session.features.map(async (feature) => feature.slashCommands?.() ?? []));
-        const firstOfName = new Map(
-          all
-            .flat()
-            .toReversed()
-            .map((command) => [command.name, command]),
-        );
-        return {
-          commands: [...firstOfName.values()]
-            .reverse()
-            .map(({ name, description, usage }) => ({ name, description, usage })),
-        };
+        const firstOfName = new Map<string, SlashCommandInfo>();
+        for (const { name, description, usage } of all.flat())
+          firstOfName.getOrInsert(name, { name, description, usage });
+        return { commands: [...firstOfName.values()] };
       },
     },
   };

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import type { Before, LanguageServers } from "../../links/lsp/servers.ts";
 import type { Feature } from "../feature.ts";
-import { warnOnce } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
 
 const started = new WeakMap<Session, Promise<LanguageServers>>();
@@ -19,7 +18,7 @@ export function wholeProject({ root, layers, config }: Settings): { path: string
 function mayStart({ root, mode }: Session): boolean {
   const project = wholeProject(root.settings);
   if (!project || mode === "free" || root.settings.trust.covers(project.path, project.bytes)) return true;
-  warnOnce(root, 'Language servers can run a project\'s code, so they are off. Run "agent trust", or pass --trust.');
+  root.warnOnce('Language servers can run a project\'s code, so they are off. Run "agent trust", or pass --trust.');
   return false;
 }
 

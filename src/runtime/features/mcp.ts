@@ -13,15 +13,6 @@ interface Shared {
 /** By root session. */
 const shared = new WeakMap<Session, Shared>();
 
-/** Passes each message on once. */
-function once(tell: (message: string) => void): (message: string) => void {
-  const told = new Set<string>();
-  return (message) => {
-    if (!told.has(message)) tell(message);
-    told.add(message);
-  };
-}
-
 async function openHub(root: Session, servers: ConfiguredServer[]): Promise<Hub> {
   const { Hub } = await import("../../links/mcp/hub.ts");
   const { openInBrowser } = await import("../../links/web/browser.ts");
@@ -33,7 +24,7 @@ async function openHub(root: Session, servers: ConfiguredServer[]): Promise<Hub>
       openInBrowser(url, settings.env);
     },
   };
-  const warn = once((message) => root.notice(message));
+  const warn = (message: string): void => root.warnOnce(message);
   return new Hub(servers, { settings, redactor, user: parts.interactive ? user : undefined }, warn);
 }
 
@@ -41,11 +32,14 @@ export function mcp(session: Session): Feature {
   const { root } = session;
   const servers = (): ConfiguredServer[] => shared.get(root)?.servers ?? [];
   const hub = (): Promise<Hub> => (shared.get(root)!.hub ??= openHub(root, servers()));
-  const tellModel = once((failure) => session.note(`Some tools are unavailable. ${failure}`));
+  const toldOf = new Set<string>();
 
   async function load(name: string, signal: AbortSignal): Promise<Tool[]> {
     const { tools, failure } = await (await hub()).offer(name, signal);
-    if (failure) tellModel(failure);
+    if (failure && !toldOf.has(failure)) {
+      toldOf.add(failure);
+      session.note(`Some tools are unavailable. ${failure}`);
+    }
     return tools;
   }
 

@@ -4,12 +4,12 @@ import { AgentError, messageOf } from "../../protocol/failure.ts";
 import type { Json } from "../../protocol/json.ts";
 import { forgetModels, releaseModels } from "../choose-model.ts";
 import type { Feature } from "../feature.ts";
-import type { FeatureMaker, Session } from "../session.ts";
+import type { Session } from "../session.ts";
 
 /** Failures that another model may not have. A bad request or a full window would follow us there. */
 const WORTH_A_FALLBACK = ["auth", "quota", "rate_limit", "network", "timeout", "unknown_model", "provider"];
 
-function models(session: Session): Feature {
+export function models(session: Session): Feature {
   const { settings } = session;
   const tried = new WeakMap<Turn, Set<string>>();
   const listing = () => import("../../models/listing.ts");
@@ -62,5 +62,3 @@ function models(session: Session): Feature {
     },
   };
 }
-
-export const modelsFeatures: FeatureMaker[] = [models];

@@ -2,7 +2,6 @@ import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 
 export function review(session: Session): Feature {
-  if (session.parent) return {};
   const load = () => import("../review/turns.ts");
   const feature: Feature = {
     handlers: { review: async (request) => (await load()).reviewAsTurn(session, request) },

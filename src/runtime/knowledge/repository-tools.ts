@@ -8,7 +8,7 @@ import { repoOverview } from "../../tools/repo-overview.ts";
 import { symbolContext } from "../../tools/symbol-context.ts";
 import type { Tool } from "../../tools/tool.ts";
 import { RepoIndex } from "../../workspace/index/repo-index.ts";
-import { languageServers } from "../features/links.ts";
+import { languageServers } from "../features/lsp.ts";
 import type { Session } from "../session.ts";
 
 const indexes = new WeakMap<Session, RepoIndex>();

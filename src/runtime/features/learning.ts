@@ -1,12 +1,12 @@
 import type { Feature } from "../feature.ts";
+import type { Watcher } from "../knowledge/episodes.ts";
 import type { Session } from "../session.ts";
-import type { Watcher } from "./episodes.ts";
 
 function watching(session: Session): Feature {
   let watcher: Watcher | undefined;
   return {
     async prepare(_turn, { text }, { source }) {
-      if (source === "prompt") watcher = (await import("./episodes.ts")).watchTurn(session, text);
+      if (source === "prompt") watcher = (await import("../knowledge/episodes.ts")).watchTurn(session, text);
     },
     beforeTool: (...args) => watcher?.beforeTool(...args),
     afterTool: (...args) => watcher?.afterTool(...args),
@@ -18,12 +18,11 @@ function watching(session: Session): Feature {
 }
 
 export function learning(session: Session): Feature {
-  const { settings, parent, parts } = session;
-  if (parent) return {};
+  const { settings, parts } = session;
   return {
     ...(settings.config.learning.enabled && parts.save ? watching(session) : {}),
     toolGroups: () => [
-      { names: ["draft_skill"], load: async () => [(await import("./drafts.ts")).draftTool(session)] },
+      { names: ["draft_skill"], load: async () => [(await import("../knowledge/drafts.ts")).draftTool(session)] },
     ],
     slashCommands: () => [
       {

@@ -3,8 +3,8 @@ import { Conventions } from "../../context/conventions.ts";
 import type { Effects } from "../../protocol/agents.ts";
 import { textOf, type Message } from "../../protocol/messages.ts";
 import type { Feature } from "../feature.ts";
+import { roomFor } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
-import { roomFor, warnOnce } from "./support.ts";
 
 const PATH_IN_COMMAND = /(?<=\b(?:cd|-C) +["']?)[\w.@/-]+|(?<![^\s"'=])[\w.@-]*\/[\w.@/-]*/g;
 const COMMAND_START = 1000;
@@ -21,7 +21,7 @@ export function conventions(session: Session): Feature {
   let context: readonly Message[] | undefined;
 
   function restart() {
-    files = new Conventions(settings, (message) => warnOnce(session, message));
+    files = new Conventions(settings, (message) => session.warnOnce(message));
     context = strand.messages;
     return files.standing();
   }

@@ -4,37 +4,16 @@ import { tripwire } from "../../policy/sandbox/tripwire.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { displayPath } from "../../system/paths.ts";
 import type { Job } from "../../workspace/jobs.ts";
-import { closeGate, gateOf, grantsIn } from "../authorize.ts";
+import { gateOf } from "../authorize.ts";
 import type { Feature } from "../feature.ts";
-import { HOW_TO_LEAVE, modeTeller } from "../policy/mode-note.ts";
-import type { FeatureMaker, Session } from "../session.ts";
+import { HOW_TO_LEAVE } from "../policy/mode-note.ts";
+import type { Session } from "../session.ts";
 
 const PATROL_MS = 500;
 const SANDBOX_SYMPTOM =
   /permission denied|not permitted|read-only file|unreachable|EACCES|EPERM|EAI_AGAIN|ENETUNREACH|ENOTFOUND|resolve host|name resolution|(?:couldn't|could not|failed to) connect/i;
 
-function permissions(session: Session): Feature {
-  const { settings } = session.root;
-  const trust = () => import("../policy/trust.ts");
-  return {
-    beforeStep: modeTeller(session),
-    close: () => closeGate(session),
-    handlers: {
-      trust_status: async () => (await trust()).trustStatus(settings),
-      async trust({ digest }) {
-        (await trust()).grantTrust(settings, digest);
-        return null;
-      },
-      grants: () => ({ grants: grantsIn(session).list() }),
-      revoke: ({ rule }) =>
-        grantsIn(session)
-          .revoke(rule)
-          .then(() => null),
-    },
-  };
-}
-
-function sandbox(session: Session): Feature {
+export function sandbox(session: Session): Feature {
   /** Takes back changes to the guarded files. It is set while anything runs in the sandbox. */
   let restore: (() => string[]) | undefined;
   let running: CheckedCall | undefined;
@@ -115,18 +94,3 @@ function sandbox(session: Session): Feature {
     },
   };
 }
-
-function hooks(session: Session): Feature {
-  const { config, safeMode } = session.settings;
-  if (config.hooks.length === 0 || safeMode) return {};
-  // It becomes the real feature as it opens, which is before any other of its methods is called.
-  const feature: Feature = {
-    async open() {
-      Object.assign(feature, (await import("../policy/hooks.ts")).hooksFeature(session));
-      await feature.open?.();
-    },
-  };
-  return feature;
-}
-
-export const policyFeatures: FeatureMaker[] = [permissions, sandbox, hooks];

@@ -1,43 +1,11 @@
-import { BYTES_PER_TOKEN, outputLimit } from "../../context/budget.ts";
-import type { Todo } from "../../protocol/messages.ts";
 import type { WorkspaceReplies } from "../../protocol/workspace.ts";
 import { bash, runCommand } from "../../tools/bash.ts";
-import { edit } from "../../tools/edit.ts";
-import { glob } from "../../tools/glob.ts";
-import { grep } from "../../tools/grep.ts";
-import { read } from "../../tools/read.ts";
-import { write } from "../../tools/write.ts";
 import type { Job } from "../../workspace/jobs.ts";
 import type { Feature } from "../feature.ts";
-import type { FeatureMaker, Session } from "../session.ts";
+import type { Session } from "../session.ts";
 
-/** Attached text may take this many times what one tool result does. */
-const ATTACHMENT_SHARE = 3;
-/** Of the window, for piped text. */
-const PIPED_SHARE = 0.4;
 /** Of the output of the user's own command: what the screen gets, and what the model does. */
 const [SHOWN_TO_USER, TOLD_TO_MODEL] = [40_000, 6000];
-
-function files(session: Session): Feature {
-  const { workspace, strand } = session;
-  return {
-    tools: [read, write, edit],
-    open: () => workspace.ledger.restore(strand.messages),
-    async prepare({ signal }, command, message) {
-      if (command.input) {
-        const limit = Math.floor((await session.model()).info.window * BYTES_PER_TOKEN * PIPED_SHARE);
-        const text = workspace.cap(session.redactor.text(command.input), limit);
-        message.content.push({ type: "text", text: `<stdin>\n${text}\n</stdin>` });
-      }
-      if (!command.attach?.length && !command.media?.length) return;
-      const { attachmentParts } = await import("../../workspace/attach.ts");
-      const { info } = await session.model();
-      const limit = outputLimit(info) * ATTACHMENT_SHARE;
-      const reader = { workspace, signal, outputLimit: limit, modalities: info.modalities, readable: () => true };
-      message.content.push(...(await attachmentParts(command, reader, (text) => session.notice(text))));
-    },
-  };
-}
 
 /** The user's own command needs no leave, and has the user's whole environment. */
 async function runForUser(session: Session, command: string, signal: AbortSignal): Promise<WorkspaceReplies["shell"]> {
@@ -60,7 +28,7 @@ async function runForUser(session: Session, command: string, signal: AbortSignal
   return { exitCode, output, job };
 }
 
-function shell(session: Session): Feature {
+export function shell(session: Session): Feature {
   const { jobs } = session.workspace;
   const ended: Job[] = [];
   jobs.onExit = (job) => void ended.push(job);
@@ -89,27 +57,3 @@ function shell(session: Session): Feature {
     },
   };
 }
-
-function search({ workspace }: Session): Feature {
-  return {
-    tools: [grep, glob],
-    handlers: {
-      async complete_path({ query, limit }) {
-        const { completePath } = await import("../../workspace/complete.ts");
-        return { paths: await completePath(workspace, query, limit) };
-      },
-    },
-  };
-}
-
-function todos({ strand, redactor }: Session): Feature {
-  const list = {
-    get: () => (strand.state.todos ?? []) as unknown as Todo[],
-    set: (items: Todo[]) => strand.setState("todos", redactor.json(items.map((item) => ({ ...item })))),
-  };
-  return {
-    toolGroups: () => [{ names: ["todo"], load: async () => [(await import("../../tools/todo.ts")).todoTool(list)] }],
-  };
-}
-
-export const workspaceFeatures: FeatureMaker[] = [files, shell, search, todos];

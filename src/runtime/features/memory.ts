@@ -3,8 +3,8 @@ import { AgentError } from "../../protocol/failure.ts";
 import type { MemoryKeeper } from "../../tools/memory.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { Feature, SlashCommand } from "../feature.ts";
+import { reported, requireSaving, roomFor } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
-import { reported, requireSaving, roomFor } from "./support.ts";
 
 const USER_FLAG = /^--user\s+/;
 
@@ -62,7 +62,6 @@ function memoryCommands(session: Session): SlashCommand[] {
 }
 
 export function memory(session: Session): Feature {
-  if (session.parent) return {};
   return {
     async instructions() {
       const memories = reported(session, readMemories(session.settings));

@@ -1,8 +1,8 @@
 import { skimDefinition } from "../../context/definitions.ts";
 import { findSkills, listSkills, skillText, type Template } from "../../context/skills.ts";
 import type { Feature } from "../feature.ts";
+import { offers, reported, roomFor } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
-import { offers, reported, roomFor } from "./support.ts";
 
 export function skills(session: Session): Feature {
   const all = (): Template[] => reported(session, findSkills(session.settings));
@@ -16,6 +16,6 @@ export function skills(session: Session): Feature {
     toolGroups: () => [
       { names: ["skill"], load: async () => [(await import("../../tools/skill.ts")).skillTool(forModel, skillText)] },
     ],
-    slashCommands: async () => (await import("./slash-commands.ts")).customCommands(session, all()),
+    slashCommands: async () => (await import("../knowledge/slash-commands.ts")).customCommands(session, all()),
   };
 }

@@ -3,12 +3,12 @@ import type { Sections } from "../../context/system-prompt.ts";
 import { clip } from "../../system/text.ts";
 import { defineTool } from "../../tools/tool.ts";
 import type { Feature } from "../feature.ts";
-import { warnOnce } from "../knowledge/support.ts";
+import { reported } from "../knowledge/support.ts";
 import type { Session } from "../session.ts";
 
 const LISTED_CHARACTERS = 3000;
 
-export const loadCrew = async (session: Session) => (await import("./crew.ts")).crewOf(session);
+export const loadCrew = async (session: Session) => (await import("../crew.ts")).crewOf(session);
 
 /** The `delegate` tool, and the agents that it can name. */
 export function delegation(session: Session): Feature {
@@ -38,9 +38,7 @@ export function delegation(session: Session): Feature {
       const { tools, a2a, acp } = settings.config;
       if (session.parent || tools.disabled.includes(tool.name)) return {};
       if (a2a.length + Object.keys(acp).length + findFiles(settings, "agents").items.length === 0) return {};
-      const { items, problems } = await agents();
-      for (const problem of problems) warnOnce(session, problem);
-      const custom = items.filter(({ source }) => source !== "built-in");
+      const custom = reported(session, await agents()).filter(({ source }) => source !== "built-in");
       const described = custom.map(({ name, description }) => `- ${name}: ${description}`).join("\n");
       const list =
         described.length > LISTED_CHARACTERS

@@ -1,9 +1,9 @@
 /** Gives the team code what it needs of the runtime. This is loaded with the first child or check. */
-import { Crew } from "../../team/crew.ts";
-import type { Host } from "../../team/member.ts";
-import { gateOf, trustedLaunch } from "../authorize.ts";
-import { openChild } from "../open.ts";
-import type { Session } from "../session.ts";
+import { Crew } from "../team/crew.ts";
+import type { Host } from "../team/member.ts";
+import { gateOf, trustedLaunch } from "./authorize.ts";
+import { openChild } from "./open.ts";
+import type { Session } from "./session.ts";
 
 const crews = new WeakMap<Session, Crew>();
 

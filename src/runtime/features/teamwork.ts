@@ -1,6 +1,5 @@
 import type { Team } from "../../team/team.ts";
 import { TEAM_TOOL_NAMES } from "../../team/tool-names.ts";
-import type { Workflows } from "../../team/workflow/workflows.ts";
 import type { Feature } from "../feature.ts";
 import type { Session } from "../session.ts";
 import { loadCrew } from "./delegation.ts";
@@ -27,30 +26,5 @@ export function teamwork(session: Session): Feature {
     beforeStep: () => ifSpawned((all) => all.beforeStep(session)),
     beforeStop: (turn) => ifSpawned((all) => all.beforeStop(session, turn)),
     afterTurn: () => ifSpawned((all) => all.dismiss(session)),
-  };
-}
-
-export function workflows(session: Session): Feature {
-  let loading: Promise<Workflows> | undefined;
-  const load = async (): Promise<Workflows> =>
-    new (await import("../../team/workflow/workflows.ts")).Workflows(await loadCrew(session));
-  const loaded = (): Promise<Workflows> => (loading ??= load());
-
-  return {
-    toolGroups: () => [{ names: ["run_workflow"], load: async () => [(await loaded()).tool()] }],
-    handlers: {
-      async halt_workflow({ action }) {
-        (await loaded()).halt(action);
-        return null;
-      },
-    },
-    slashCommands: () => [
-      {
-        name: "workflow",
-        usage: "[list | check NAME | run NAME [input] | pause | stop | resume]",
-        description: "Run a saved workflow",
-        run: async (argument, turn) => ({ answer: await (await loaded()).command(argument, turn) }),
-      },
-    ],
   };
 }

@@ -1,0 +1,15 @@
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+
+export function hooks(session: Session): Feature {
+  const { config, safeMode } = session.settings;
+  if (config.hooks.length === 0 || safeMode) return {};
+  // It becomes the real feature as it opens, which is before any other of its methods is called.
+  const feature: Feature = {
+    async open() {
+      Object.assign(feature, (await import("../policy/hooks.ts")).hooksFeature(session));
+      await feature.open?.();
+    },
+  };
+  return feature;
+}

@@ -1,0 +1,29 @@
+import type { Workflows } from "../../team/workflow/workflows.ts";
+import type { Feature } from "../feature.ts";
+import type { Session } from "../session.ts";
+import { loadCrew } from "./delegation.ts";
+
+export function workflows(session: Session): Feature {
+  let loading: Promise<Workflows> | undefined;
+  const load = async (): Promise<Workflows> =>
+    new (await import("../../team/workflow/workflows.ts")).Workflows(await loadCrew(session));
+  const loaded = (): Promise<Workflows> => (loading ??= load());
+
+  return {
+    toolGroups: () => [{ names: ["run_workflow"], load: async () => [(await loaded()).tool()] }],
+    handlers: {
+      async halt_workflow({ action }) {
+        (await loaded()).halt(action);
+        return null;
+      },
+    },
+    slashCommands: () => [
+      {
+        name: "workflow",
+        usage: "[list | check NAME | run NAME [input] | pause | stop | resume]",
+        description: "Run a saved workflow",
+        run: async (argument, turn) => ({ answer: await (await loaded()).command(argument, turn) }),
+      },
+    ],
+  };
+}
