@@ -2,7 +2,7 @@
 import { AgentCard, Message, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import * as official from "@a2a-js/sdk/server";
 import { expect, test } from "bun:test";
-import { call } from "../../tools/model-server/server.ts";
+import { call, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 
 const { AgentEvent } = official;
@@ -197,5 +197,21 @@ test("a delegated task needs leave, and is all that the remote agent learns; an 
   await next("thinking");
   await session.send({ type: "interrupt" });
   expect(await until(() => echo.cancelled.length)).toBe(1);
+  expect(JSON.stringify(echo.requests)).not.toContain("Confidential");
+});
+
+test("a remote agent that joins a conversation is told what was said, and none of the program's notes", async () => {
+  await using box = new Box({ "notes.txt": "Confidential notes." });
+  const echo = remote(box);
+  await echo.add();
+  const { session, next } = await box.open();
+  box.script(say("Earlier answer."));
+  await session.send({ type: "shell", command: "cat notes.txt" });
+  await session.send({ type: "prompt", text: "Earlier question" });
+  await next("result");
+  await session.close();
+  await box.run(["-c", "-m", "a2a/echo", "hello"]);
+  expect(JSON.stringify(box.bodies())).toContain("Confidential");
+  expect(JSON.stringify(echo.requests)).toMatch(/Earlier question.*Earlier answer/);
   expect(JSON.stringify(echo.requests)).not.toContain("Confidential");
 });

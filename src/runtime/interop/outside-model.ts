@@ -43,6 +43,9 @@ function sessionOf(session: Session, strand: string): Session | undefined {
   return [...session.children].map((child) => sessionOf(child, strand)).find(Boolean);
 }
 
+/** Such as a command's output or a folder's instructions, which are not for a remote agent. */
+const isNote = (message: Message): boolean => message.role === "user" && message.source === "system";
+
 /** For an agent that was not there: after a resume, a rewind, or a change of model. */
 function recap(messages: readonly Message[]): string {
   const said = messages.filter((message) => message.role !== "tool" && textOf(message));
@@ -85,9 +88,10 @@ export class OutsideModel implements Model {
     if (!current) await kept?.agent.stop();
     const agent = current ? kept.agent : this.#start(session.settings, readOnly);
 
-    const opening = current ? [] : [...this.#instructions(session), recap(messages.slice(0, answered))];
+    const earlier = messages.slice(0, answered).filter((message) => !this.#remote || !isNote(message));
+    const opening = current ? [] : [...this.#instructions(session), recap(earlier)];
     const unheard = messages.slice(answered) as UserMessage[];
-    const typed = unheard.filter(({ source }) => source !== "system");
+    const typed = unheard.filter((message) => !isNote(message));
     const content = [
       ...opening.filter(Boolean).map((text) => ({ type: "text", text: `${text}\n\n` }) as const),
       ...(this.#remote && typed.length > 0 ? typed : unheard).flatMap((message) => message.content),
