@@ -13,6 +13,7 @@ import { allNew, compare } from "./lines.ts";
 import { Snapshot, type Surroundings } from "./snapshot.ts";
 
 const MOST_FILES = 10_000;
+const TOO_MANY_FILES = `The change is over the limit of ${MOST_FILES} files.`;
 const NEEDS_BASE = "There are no changes to review. In CI, give a base: such as origin/main, or HEAD if that is meant.";
 
 export interface Request extends ReviewRequest {
@@ -71,7 +72,7 @@ async function changesInGit(snapshot: Snapshot, { base, only }: Request): Promis
   const wanted = (path: string): boolean => only?.has(path) ?? true;
   const files = parsePatch(patch).filter(({ path }) => wanted(path));
   const added = untracked.filter(wanted);
-  if (files.length + added.length > MOST_FILES) throw usage(`The change is over the limit of ${MOST_FILES} files.`);
+  if (files.length + added.length > MOST_FILES) throw usage(TOO_MANY_FILES);
   for (const file of files) {
     if (file.withheld) await unhide(snapshot, file, start);
     else if (!commit && file.status !== "deleted") await snapshot.fix(file.path);
@@ -108,7 +109,9 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   if (kind === "plan" && plan === undefined) throw usage("A plan review needs a plan.");
   if (plan?.trim() === "") throw usage("The plan is empty.");
   if (diff !== undefined && (base || head)) throw usage("Give either a diff, or a base and a head.");
-  if ((diff?.length ?? 0) + (plan?.length ?? 0) > LARGEST_DIFF) throw usage(`The limit is ${LARGEST_DIFF / 1e6} MB.`);
+  if ((diff?.length ?? 0) + (plan?.length ?? 0) > LARGEST_DIFF) {
+    throw usage(`The diff and the plan are over the limit of ${LARGEST_DIFF / 1e6} MB.`);
+  }
   const nothingElse = kind === "diff" || (plan === undefined && named.length === 0);
   const fromGit = diff === undefined && !request.whole && Boolean(base || head || nothingElse);
   if (fromGit) requireGit(settings, "A review without a diff");
@@ -116,6 +119,7 @@ export async function gather(around: Surroundings, request: Request, signal: Abo
   const snapshot = new Snapshot(around, git, head && (await git.commit(head)));
 
   const files = fromGit ? await changesInGit(snapshot, request) : parsePatch(uncolored(diff));
+  if (files.length > MOST_FILES) throw usage(TOO_MANY_FILES);
   const planFile = plan && (request.planFile ?? "plan");
   const unchanged = fromGit ? files.length === 0 : diff?.trim() === "";
   if (unchanged && !planFile) {
