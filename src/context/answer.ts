@@ -10,7 +10,7 @@ const MOST_PROBLEMS = 8;
 const MOST_OPENINGS = 50;
 
 /** The JSON in an answer: all of it, else its last fenced block, else the object or list that it ends with. */
-export function jsonIn(answer: string): Json | undefined {
+function jsonIn(answer: string): Json | undefined {
   const whole = parseJson(answer);
   if (whole !== undefined) return whole;
   const blocks = [...answer.matchAll(/^[ \t]*```\w*\s*\n([^]*?)\n[ \t]*```/gm)].map((block) => parseJson(block[1]!));

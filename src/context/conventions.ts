@@ -2,8 +2,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { expandHome } from "../system/locate.ts";
-import { displayPath, isInside } from "../system/paths.ts";
+import { displayPath, expandHome, isInside } from "../system/paths.ts";
 import { head } from "../system/text.ts";
 import { findDefinitions, skipped, upToRoot } from "./definitions.ts";
 import { readPromptFile, requireShareable, type Scope } from "./prompt-file.ts";

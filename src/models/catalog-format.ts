@@ -7,7 +7,7 @@ import { AgentError } from "../protocol/failure.ts";
 import { EFFORTS, type WireName } from "../protocol/models.ts";
 import { parseJson } from "../system/conform.ts";
 
-export const CATALOG_HEADER = "agent catalog 1: data from models.dev, MIT licence, copyright 2025 models.dev\n";
+const CATALOG_HEADER = "agent catalog 1: data from models.dev, MIT licence, copyright 2025 models.dev\n";
 
 const word = v.pipe(v.string(), v.regex(/^[!-~]+$/));
 const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.fallback(v.optional(schema), undefined);

@@ -1,10 +1,11 @@
 /** Decides whether a call runs. Each of its actions is judged by the rules, then the mode; the strictest verdict wins. */
-import { readdirSync, type Dirent } from "node:fs";
+import type { Dirent } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { SandboxMode } from "../config/sections/policy.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Effects, Mode } from "../protocol/agents.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import { entriesIn } from "../system/files.ts";
 import type { Environment } from "../system/paths.ts";
 import { changesNothing, type Action, type FileTest } from "./actions.ts";
 import { childEnvironment } from "./environment.ts";
@@ -223,13 +224,7 @@ export class Gate {
 function* entriesBelow(root: string): Generator<Dirent> {
   const directories = [root];
   for (const directory of directories) {
-    let entries: Dirent[];
-    try {
-      entries = readdirSync(directory, { withFileTypes: true });
-    } catch {
-      continue;
-    }
-    for (const entry of entries) {
+    for (const entry of entriesIn(directory) ?? []) {
       yield entry;
       const { name } = entry;
       if (entry.isDirectory() && name !== ".git" && name !== "node_modules") directories.push(join(directory, name));

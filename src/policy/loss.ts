@@ -1,5 +1,5 @@
-import type { Environment } from "../system/paths.ts";
-import { displayPath } from "../system/paths.ts";
+import { READ_ONLY_GIT } from "../system/git.ts";
+import { displayPath, type Environment } from "../system/paths.ts";
 import { runProcess } from "../system/process.ts";
 import { plural } from "../system/text.ts";
 import type { Loss } from "./actions.ts";
@@ -27,8 +27,7 @@ export async function describeLoss(loss: Loss, env: Environment): Promise<string
   const paths = loss.of === "files" ? loss.paths.filter(entryAt) : loss.paths;
   if (loss.of === "files" && paths.length === 0) return undefined;
   const { args, noun } = QUERIES[loss.of];
-  const safe = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"];
-  const argv = ["git", ...safe, ...(loss.of === "files" ? ["--literal-pathspecs"] : []), ...args.split(" "), "-z"];
+  const argv = [...READ_ONLY_GIT, ...(loss.of === "files" ? ["--literal-pathspecs"] : []), ...args.split(" "), "-z"];
   const git = await runProcess({ argv: [...argv, "--", ...paths], cwd, env, timeoutMs: GIT_TIMEOUT_MS }).catch(
     () => {},
   );

@@ -1,10 +1,10 @@
 /** Which rules speak of which actions. */
 import { isAbsolute, join, relative, sep } from "node:path";
+import { expandHome } from "../system/paths.ts";
 import type { Action } from "./actions.ts";
 import { holds, realPath, type Places } from "./places.ts";
 import { commandMatches, exactPattern, literals, pathMatches, toolMatches, wildcardMatches } from "./rules.ts";
 import type { Rule } from "./rules.ts";
-import { expandHome } from "../system/locate.ts";
 
 /** An action in its call. */
 export interface Subject {

@@ -1,4 +1,5 @@
 /** The one secret scanner. A false mask corrupts the model's view of a file, so each shape is narrow. */
+import { matchAt } from "../system/text.ts";
 
 export interface Secret {
   /** Such as `github-token`. */
@@ -51,11 +52,6 @@ const KEY_HEADER = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 /** One line of a key, after whatever numbers, quotes or escapes the line. */
 const KEY_LINE = /(?:\\[nr]|[^-]|-(?!----)){0,120}?(?<!\\)([A-Za-z\d+/]{40,}={0,2})/y;
 const LAST_KEY_LINE = /(?:\\[nr]|[^-]){1,20}?(?<!\\)([A-Za-z\d+/]{4,}={0,2})(?=(?:\\[nr]|[^A-Za-z]){0,24}-----END)/y;
-
-function matchAt(pattern: RegExp, text: string, index: number): RegExpExecArray | null {
-  pattern.lastIndex = index;
-  return pattern.exec(text);
-}
 
 /** Random text changes between letters and digits, or between cases, far more often than names do. */
 function looksRandom(value: string): boolean {

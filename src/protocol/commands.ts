@@ -1,7 +1,7 @@
 /** Each command is declared once, as the schema of its fields. Types, validation and API docs derive from it. */
 import { MODES, type Mode } from "./agents.ts";
 import type { Event, EventBody, Queues } from "./events.ts";
-import type { FromSchema } from "./json.ts";
+import { STRING, type FromSchema } from "./json.ts";
 import { LINEAGE_COMMANDS, type LineageReplies } from "./lineage.ts";
 import type { Todo, Usage } from "./messages.ts";
 import { MODEL_COMMANDS, type ModelReplies } from "./models.ts";
@@ -9,8 +9,6 @@ import { POLICY_COMMANDS, type PolicyReplies } from "./policy.ts";
 import { REVIEW_COMMANDS, type ReviewReplies } from "./review.ts";
 import { TEAM_COMMANDS, type TeamReplies } from "./team.ts";
 import { WORKSPACE_COMMANDS, type WorkspaceReplies } from "./workspace.ts";
-
-const STRING = { type: "string" } as const;
 
 const MESSAGE_FIELDS = {
   text: STRING,

@@ -14,6 +14,8 @@ export interface JsonSchema {
   readonly [keyword: string]: unknown;
 }
 
+export const STRING = { type: "string" } as const;
+
 interface Primitives {
   string: string;
   number: number;

@@ -1,11 +1,11 @@
+import { STRING } from "./json.ts";
+
 export const WIRES = ["anthropic-messages", "openai-chat", "openai-responses", "gemini", "ollama"] as const;
 export type WireName = (typeof WIRES)[number];
 
 /** From least to most. */
 export const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type Effort = (typeof EFFORTS)[number];
-
-const STRING = { type: "string" } as const;
 
 export const MODEL_COMMANDS = {
   models: {

@@ -1,4 +1,4 @@
-const STRING = { type: "string" } as const;
+import { STRING } from "./json.ts";
 
 export const POLICY_COMMANDS = {
   trust_status: { description: "The project's files that do nothing until they are trusted.", properties: {} },

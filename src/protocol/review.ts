@@ -1,5 +1,5 @@
 /** What the review gate is asked, and what it reports. */
-import type { FromSchema } from "./json.ts";
+import { STRING, type FromSchema } from "./json.ts";
 import type { Usage } from "./messages.ts";
 
 export const REVIEW_KINDS = ["plan", "security", "diff"] as const;
@@ -34,7 +34,6 @@ export type Lens = (typeof LENSES)[number];
 export type Disposition = "gate" | "disputed" | "actionable" | "advisory";
 export type Perspective = "implementation" | "architecture_security";
 
-const STRING = { type: "string" } as const;
 const STRINGS = { type: "array", items: STRING } as const;
 const FOCUS = { type: "array", items: { enum: LENSES }, description: "Lenses to add to the safety floor." } as const;
 

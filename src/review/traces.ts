@@ -5,9 +5,8 @@ import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../protocol/failure.ts";
 import type { ReviewCall, ReviewReport } from "../protocol/review.ts";
 import { parseJson } from "../system/conform.ts";
-import { makePrivateDirectory, readText } from "../system/files.ts";
+import { makePrivateDirectory, namesIn, readText } from "../system/files.ts";
 import { projectKey } from "../system/paths.ts";
-import { namesIn } from "../system/locate.ts";
 
 interface Trace extends Pick<ReviewReport, "version" | "kind" | "decision" | "requestFingerprint"> {
   time: string;

@@ -5,7 +5,7 @@ import type { Model } from "../models/model.ts";
 import { findProvider } from "../models/provider.ts";
 import { resolveProfile, type Choice } from "../models/resolve.ts";
 import { parseSelector, type Selector } from "../models/selector.ts";
-import { expandHome } from "../system/locate.ts";
+import { expandHome } from "../system/paths.ts";
 import { RemoteModel } from "../wires/remote-model.ts";
 import type { Session } from "./session.ts";
 

@@ -2,6 +2,7 @@
 import { AgentError, type FailureCode } from "../protocol/failure.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
+import { readBytes } from "../system/http.ts";
 
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
 const IP_ADDRESS = /^(?:\d+(?:\.\d+){3}|\[.*\])$/;
@@ -59,14 +60,9 @@ export function newToken(): string {
 export async function readJson(request: Request, limitBytes: number): Promise<Json> {
   const tooLarge = (): Refusal => new Refusal(413, "usage", `The body is over the limit of ${limitBytes} bytes.`);
   if (Number(request.headers.get("content-length")) > limitBytes) throw tooLarge();
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of request.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > limitBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  const value = parseJson(new TextDecoder().decode(Buffer.concat(chunks)).trim() || "{}");
+  const body = await readBytes(request, limitBytes + 1);
+  if (body.length > limitBytes) throw tooLarge();
+  const value = parseJson(new TextDecoder().decode(body).trim() || "{}");
   if (value === undefined) throw new Refusal(400, "usage", "The body is not valid JSON.");
   return value;
 }

@@ -1,17 +1,10 @@
 /** A strand as a document. */
 import type { Entry } from "../protocol/entries.ts";
 import { callsOf, textOf, type Message } from "../protocol/messages.ts";
-import { printable } from "../system/text.ts";
+import { fenced, printable } from "../system/text.ts";
 import type { WholeStrand } from "./tree.ts";
 
 const USER_HEADINGS = { prompt: "## User", steer: "## User (steering)", system: "### Note to the model" } as const;
-
-/** A fence that nothing in the text can close. */
-export function fenced(text: string, language = ""): string {
-  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
-}
 
 function messageBlocks(message: Message): string[] {
   if (message.role === "tool") {

@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { AgentError } from "../protocol/failure.ts";
-import { expandHome } from "../system/locate.ts";
+import { expandHome } from "../system/paths.ts";
 import { JsonlStore } from "./jsonl.ts";
 import type { Store } from "./store.ts";
 

@@ -1,5 +1,5 @@
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readFileSync } from "node:fs";
-import { realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { realpathSync, renameSync, rmSync, statSync, writeFileSync, type Dirent } from "node:fs";
 import { dirname } from "node:path";
 
 export function errorCode(error: unknown): string | undefined {
@@ -32,5 +32,23 @@ export function writeAtomically(path: string, content: string | Uint8Array): voi
     throw error;
   } finally {
     closeSync(descriptor);
+  }
+}
+
+/** Empty if the directory cannot be listed. */
+export function namesIn(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch {
+    return [];
+  }
+}
+
+/** Undefined if the directory cannot be listed. */
+export function entriesIn(directory: string): Dirent[] | undefined {
+  try {
+    return readdirSync(directory, { withFileTypes: true });
+  } catch {
+    return undefined;
   }
 }

@@ -73,10 +73,10 @@ export async function httpRequest(network: Network, address: string | URL, init:
 }
 
 /** The start of a body. The rest is not downloaded. */
-export async function readBytes(response: Response, mostBytes: number): Promise<Buffer> {
+export async function readBytes({ body }: Request | Response, mostBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of response.body ?? []) {
+  for await (const chunk of body ?? []) {
     chunks.push(chunk);
     size += chunk.length;
     if (size >= mostBytes) break;

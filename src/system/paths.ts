@@ -67,3 +67,7 @@ export function trueSpelling(path: string): string {
     return path === dirname(path) ? path : join(trueSpelling(dirname(path)), basename(path));
   }
 }
+
+export function expandHome(path: string, home: string): string {
+  return path === "~" || path.startsWith("~/") ? home + path.slice(1) : path;
+}

@@ -58,3 +58,17 @@ export function nearest(word: string, candidates: readonly string[]): string | u
 export function looseName(name: string): string {
   return name.toLowerCase().replace(/[\s_-]/g, "");
 }
+
+/** Where a sticky or global `pattern` matches, from `at`. */
+export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at;
+  return pattern.exec(text);
+}
+
+/** A Markdown code block that nothing in `text` can close. */
+/** A fence that nothing in the text can close. */
+export function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
+}

@@ -1,10 +1,9 @@
-import type { FromSchema, JsonSchema } from "../protocol/json.ts";
+import { STRING, type FromSchema, type JsonSchema } from "../protocol/json.ts";
 import { oneLine } from "../system/text.ts";
 import { defineTool, type Tool, type ToolContext } from "../tools/tool.ts";
 import { nameOf, type Member } from "./member.ts";
 import type { Team } from "./team.ts";
 
-const STRING = { type: "string" } as const;
 const ONE_AGENT = { type: "object", properties: { name: STRING }, required: ["name"] } as const;
 const DEFAULT_WAIT_SECONDS = 600;
 

@@ -1,6 +1,7 @@
 /** Finds the calls that a model wrote as text, and tells them from markup that it only talks about. */
 import { isObject, type Json, type JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
+import { matchAt } from "../system/text.ts";
 import { endOfJson } from "./draft.ts";
 
 export interface TextCall {
@@ -31,11 +32,6 @@ export function endsInCode(before: string): boolean {
   const fences = before.match(/^[ \t]*(?:```|~~~)/gm)?.length ?? 0;
   const ticks = before.slice(before.lastIndexOf("\n") + 1).match(/`+/g)?.length ?? 0;
   return fences % 2 === 1 || ticks % 2 === 1;
-}
-
-function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
-  pattern.lastIndex = at;
-  return pattern.exec(text);
 }
 
 function functionCall(text: string, at: number): Found | undefined {

@@ -1,7 +1,7 @@
 /** Completion of a path that is being typed. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "../system/locate.ts";
+import { namesIn } from "../system/files.ts";
 import { listFiles } from "./walk.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,6 +1,6 @@
 import type { FileDiff } from "../protocol/workspace.ts";
+import { countLines, lineEnd, lineStart } from "../system/lines.ts";
 import { clip } from "../system/text.ts";
-import { countLines, lineEnd, lineStart } from "./lines.ts";
 
 export interface Hunk {
   oldStart: number;

@@ -1,6 +1,6 @@
 import type { Message } from "../protocol/messages.ts";
 
-export function contentHash(bytes: Uint8Array): string {
+function contentHash(bytes: Uint8Array): string {
   return Bun.hash.xxHash3(bytes).toString(36);
 }
 

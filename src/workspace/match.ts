@@ -1,6 +1,6 @@
 /** Finds the text that an edit names, in text whose lines end in LF. */
+import { countLines, lineEnd, lineStart } from "../system/lines.ts";
 import { clip } from "../system/text.ts";
-import { countLines, lineEnd, lineStart } from "./lines.ts";
 import { trim, trimEnd } from "./reindent.ts";
 
 export interface Span {

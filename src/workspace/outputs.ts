@@ -3,9 +3,8 @@ import { appendFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { makePrivateDirectory } from "../system/files.ts";
+import { makePrivateDirectory, namesIn } from "../system/files.ts";
 import { head, tail } from "../system/text.ts";
-import { namesIn } from "../system/locate.ts";
 
 /** Characters in one file. */
 export const LOG_CAPACITY = 8_000_000;

@@ -3,7 +3,7 @@ import { closeSync, openSync, readdirSync, readFileSync, readSync, statSync } fr
 import { basename, dirname, join } from "node:path";
 import type { Modality } from "../models/model.ts";
 import type { ToolResult } from "../protocol/messages.ts";
-import { namesIn } from "../system/locate.ts";
+import { namesIn } from "../system/files.ts";
 import { editDistance, nearest } from "../system/text.ts";
 import { LARGEST_MEDIA, mediaFlaw, mediaKind, type MediaKind } from "./media.ts";
 import { numberedLines, type Page } from "./page.ts";

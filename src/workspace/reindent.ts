@@ -1,6 +1,6 @@
 /** Puts text that a model indented its own way into the indentation of the file. */
 
-export const indentOf = (line: string): string => /^[ \t]*/.exec(line)![0];
+const indentOf = (line: string): string => /^[ \t]*/.exec(line)![0];
 
 /** Unlike `trim`, these leave alone bytes that only look like spaces in Latin-1. */
 export function trimEnd(line: string): string {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { realPath } from "../policy/places.ts";
-import { expandHome, namesIn } from "../system/locate.ts";
+import { namesIn } from "../system/files.ts";
+import { expandHome } from "../system/paths.ts";
 import { statsOf } from "../system/status.ts";
 
 /** The same for names that differ only in how an accent, a space or an apostrophe is encoded. */

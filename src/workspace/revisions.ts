@@ -1,7 +1,7 @@
 /** The two ways to change a file: by edits, and by new content. */
 import { messageOf } from "../protocol/failure.ts";
+import { countLines } from "../system/lines.ts";
 import { Change, type Draft } from "./change.ts";
-import { countLines } from "./lines.ts";
 import { missing } from "./read-file.ts";
 import { rewrite, splice } from "./splice.ts";
 import type { Workspace } from "./workspace.ts";

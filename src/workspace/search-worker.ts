@@ -1,7 +1,7 @@
 /** Searches batches of files, on a thread that can be stopped whatever the expression does. */
 import { closeSync, openSync, readSync } from "node:fs";
 import { errorCode } from "../system/files.ts";
-import { countLines, lineEnd, lineStart } from "./lines.ts";
+import { countLines, lineEnd, lineStart } from "../system/lines.ts";
 import type { SearchPattern } from "./search-pattern.ts";
 import { decodeText, encodingOf, isBinary } from "./text-file.ts";
 

@@ -1,6 +1,6 @@
 /** Replaces text in a file's units. Lines that a replacement keeps, keep their own bytes and endings. */
+import { withoutReturns } from "../system/lines.ts";
 import { differ } from "./diff.ts";
-import { withoutReturns } from "./lines.ts";
 import { closestLines, describeMatches, exactMatches, looseMatches, type Span } from "./match.ts";
 import { reindenter } from "./reindent.ts";
 

@@ -1,10 +1,9 @@
 /** Walks a tree as git sees it: hidden files included, ignored ones left out, links not followed. It needs no git. */
-import { readdirSync, statSync, type Dirent } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { readText } from "../system/files.ts";
-import { expandHome } from "../system/locate.ts";
-import { isInside, repositoryRoot } from "../system/paths.ts";
+import { entriesIn, readText } from "../system/files.ts";
+import { expandHome, isInside, repositoryRoot } from "../system/paths.ts";
 import { IgnoreRules } from "./ignore.ts";
 import { Pacer } from "./pacer.ts";
 
@@ -74,14 +73,6 @@ export function isIgnored(file: string, surroundings: Surroundings): boolean {
   return !rules || withOwnRules(directory, rules).ignores(directory, basename(file), false);
 }
 
-function entriesOf(directory: string): Dirent[] | undefined {
-  try {
-    return readdirSync(directory, { withFileTypes: true });
-  } catch {
-    return undefined;
-  }
-}
-
 /** Depth first. `root` is an absolute directory. */
 export function* walk(root: string, surroundings: Surroundings): Generator<Listing> {
   const [base, ownData] = [withSlash(root), withSlash(surroundings.dirs.data)];
@@ -91,7 +82,7 @@ export function* walk(root: string, surroundings: Surroundings): Generator<Listi
     let { rules } = next;
     const { prefix } = next;
     const directory = base + prefix;
-    const found = entriesOf(directory);
+    const found = entriesIn(directory);
     const entries = found ?? [];
     if (entries.some(({ name }) => name === ".git")) rules = repositoryRules(directory, surroundings);
     if (entries.some(({ name }) => IGNORE_FILES.includes(name))) rules = withOwnRules(directory, rules);

@@ -5,7 +5,7 @@ const name = v.pipe(v.string(), v.nonEmpty());
 const strings = v.optional(v.record(v.string(), v.string()), {});
 const anyTable = v.optional(v.record(v.string(), v.unknown()));
 
-export const oauthClient = section({
+const oauthClient = section({
   client_id: described("A client that is registered already.", v.optional(name)),
   client_secret_env: described("The variable that holds that client's secret.", v.optional(name)),
   client_metadata_url: described("A client ID metadata document that you host.", v.optional(name)),

@@ -5,12 +5,12 @@ import { choice, described, list, seconds, section } from "../fields.ts";
 export const SANDBOX_MODES = ["off", "fs", "strict"] as const;
 export type SandboxMode = (typeof SANDBOX_MODES)[number];
 
-export const HOOK_EVENTS = ["pre_tool_use", "post_tool_use", "session_start", "prompt", "stop"] as const;
+const HOOK_EVENTS = ["pre_tool_use", "post_tool_use", "session_start", "prompt", "stop"] as const;
 export const RULE_SYNTAX = /^\s*([^\s()]+)\s*(?:\(([^]+)\))?\s*$/;
 
 const text = v.pipe(v.string(), v.nonEmpty("it must not be empty"));
 
-export const ruleSchema = v.strictObject({
+const ruleSchema = v.strictObject({
   tool: described("A tool's name; * matches anything.", text),
   pattern: described("A command, path or URL; * matches anything.", v.optional(text)),
   verdict: choice(["allow", "ask", "deny"]),

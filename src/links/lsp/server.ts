@@ -8,6 +8,7 @@ import { readText } from "../../system/files.ts";
 import { CONTENT_LENGTH } from "../../system/framing.ts";
 import type { RpcPeer } from "../../system/jsonrpc.ts";
 import type { Environment } from "../../system/paths.ts";
+import { Serial } from "../../system/serial.ts";
 import { within } from "../../system/time.ts";
 import { VERSION } from "../../system/version.ts";
 import { startRpcProcess, type RpcProcess } from "../rpc-process.ts";
@@ -81,7 +82,7 @@ export class LanguageServer {
   /** Least recently used first. */
   readonly #documents = new Map<string, Document>();
   readonly #ready: Promise<void>;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Serial();
   #capabilities: JsonObject = {};
   #hasPushed = false;
   #versions = 0;
@@ -140,9 +141,7 @@ export class LanguageServer {
 
   /** One job at a time, because each sets what the server sees. */
   #inTurn<Result>(job: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(() => this.#ready).then(job);
-    this.#queue = result.catch(() => {});
-    return result;
+    return this.#queue.run(() => this.#ready.then(job));
   }
 
   #show(path: string, text: string): Document {

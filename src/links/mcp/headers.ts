@@ -9,7 +9,7 @@ const MIRRORED_TYPES: unknown[] = ["string", "integer", "boolean"];
 /** By header, in lower case, the path of the argument that it repeats. */
 export type Mirrors = Map<string, string[]>;
 
-export function headerValue(text: string): string {
+function headerValue(text: string): string {
   const plain = /^[\x20-\x7e]*$/.test(text) && text === text.trim() && !WRAPPED.test(text);
   return plain ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
 }

@@ -8,7 +8,7 @@ import { binaryPiece, type Piece } from "../content.ts";
 const FURNITURE = ["nav", "footer", "svg", "iframe", "noscript", "template", "select"];
 const SNIFFED_BYTES = 1024;
 
-export function markdownOf(html: string, url?: URL): string {
+function markdownOf(html: string, url?: URL): string {
   const base = URL.parse(/<base\s[^<>]*href=["']([^"'<>]+)/i.exec(html)?.[1] ?? "", url?.href)?.href;
   const absolute = (target: string): string => URL.parse(target, base)?.href ?? target;
   const addresses = {

@@ -16,7 +16,7 @@ const DEFAULT_COUNT = 8;
 const RESULT_PATHS = [["results"], ["web", "results"], ["items"]];
 
 /** An address without `{query}` is a SearXNG instance. */
-export function searchUrl(template: string, query: string): URL {
+function searchUrl(template: string, query: string): URL {
   if (template.includes("{query}")) return webUrl(template.replaceAll("{query}", encodeURIComponent(query)));
   const url = webUrl(template);
   url.pathname = url.pathname.replace(/(?:\/search)?\/?$/, "/search");

@@ -1,10 +1,10 @@
+import { expandHome } from "../../system/paths.ts";
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { SandboxMode } from "../../config/sections/policy.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readText } from "../../system/files.ts";
 
-import { expandHome } from "../../system/locate.ts";
 import { entryAt, holds, realPath, type Places } from "../places.ts";
 import { findBackend } from "./backends.ts";
 

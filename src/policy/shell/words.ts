@@ -1,6 +1,6 @@
 /** Expands a word as the shell would, as far as that can be known beforehand. */
 import type { Word, WordPart } from "unbash";
-import { namesIn } from "../../system/locate.ts";
+import { namesIn } from "../../system/files.ts";
 import { wildcardMatches } from "../rules.ts";
 import type { Arg, Line } from "./line.ts";
 

@@ -1,6 +1,6 @@
 /** Programs that change files, and which of their arguments they change. */
 import { basename, dirname } from "node:path";
-import { expandHome } from "../../system/locate.ts";
+import { expandHome } from "../../system/paths.ts";
 import type { Loss } from "../actions.ts";
 import { entryAt, holds, realPath } from "../places.ts";
 import type { Arg, Line } from "./line.ts";

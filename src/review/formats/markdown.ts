@@ -1,5 +1,5 @@
 import type { Finding, ReviewReport } from "../../protocol/review.ts";
-import { printable } from "../../system/text.ts";
+import { fenced, printable } from "../../system/text.ts";
 import { appendixOf, headline, placeOf, remarksOf, standingOf } from "./words.ts";
 
 /** One line that makes no link, image, tag or heading, and no command in a CI log. */
@@ -10,10 +10,8 @@ function plain(text: string): string {
 }
 
 function quoted(code: string): string {
-  const longest = Math.max(2, ...(code.match(/`+/g) ?? []).map((run) => run.length));
-  const fence = "`".repeat(longest + 1);
   // As a block quote, no line of it begins with the `::` of a CI command.
-  const lines = [fence, ...printable(code).replaceAll("##[", "## [").split("\n"), fence];
+  const lines = fenced(printable(code).replaceAll("##[", "## [")).split("\n");
   return lines.map((line) => `> ${line}`).join("\n");
 }
 

@@ -5,6 +5,7 @@ import type { CheckedCall } from "../../engine/agent.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { readWhole } from "../../strand/tree.ts";
+import { Serial } from "../../system/serial.ts";
 import { FileHistory, RECORD, RECORD_VERSION, type FileRecord } from "../../workspace/undo/history.ts";
 import type { Findings } from "../../workspace/undo/mirror.ts";
 import { Store } from "../../workspace/undo/store.ts";
@@ -32,7 +33,7 @@ export class Recorder {
   /** Ends the activity of commands that have outlived their calls. */
   #endJobs: (() => void) | undefined;
   #pause: Timer | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new Serial();
   #warned = false;
   #calls = 0;
 
@@ -43,9 +44,7 @@ export class Recorder {
 
   /** Runs `work` while nothing else snapshots or restores. */
   alone<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
+    return this.#queue.run(work);
   }
 
   async append(record: FileRecord): Promise<void> {

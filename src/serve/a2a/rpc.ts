@@ -1,14 +1,13 @@
 /** The JSON-RPC binding of A2A 1.0. */
 import { A2A_VERSION, isAtWork, type A2aMessage, type StreamResponse } from "../../links/a2a/wire.ts";
 import { AgentError } from "../../protocol/failure.ts";
-import { isObject, type Json, type JsonObject, type JsonSchema } from "../../protocol/json.ts";
+import { isObject, STRING, type Json, type JsonObject, type JsonSchema } from "../../protocol/json.ts";
 import { conform } from "../../system/conform.ts";
 import { errorReply, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError, type RpcId } from "../../system/jsonrpc.ts";
 import { abortable } from "../../system/time.ts";
 import { eventStream, frame } from "../event-stream.ts";
 import { a2aError, type LiveTask, type TaskBoard, type TaskQuery } from "./tasks.ts";
 
-const STRING = { type: "string" };
 const BOOLEAN = { type: "boolean" };
 const COUNT = { type: "integer", minimum: 0 };
 const PART = {

@@ -35,7 +35,7 @@ function cardOf({ name, description, issuer }: Config["a2a_server"], url: string
   };
 }
 
-export function a2aHandler(board: TaskBoard, { serve, a2a_server: own }: Config, authenticate: Authenticator) {
+function a2aHandler(board: TaskBoard, { serve, a2a_server: own }: Config, authenticate: Authenticator) {
   const allowedHosts = [...serve.allowed_hosts, ...(own.url ? [new URL(own.url).hostname] : [])];
 
   async function route(request: Request): Promise<Response> {

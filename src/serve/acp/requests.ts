@@ -2,10 +2,9 @@
 import type * as acp from "@agentclientprotocol/sdk";
 import type { CommandOf } from "../../protocol/commands.ts";
 import { AgentError } from "../../protocol/failure.ts";
-import type { JsonObject, JsonSchema } from "../../protocol/json.ts";
+import { STRING, type JsonObject, type JsonSchema } from "../../protocol/json.ts";
 import { conform } from "../../system/conform.ts";
 
-const STRING = { type: "string" };
 const objects = (properties: JsonSchema["properties"], required: string[]): JsonSchema => ({
   type: "array",
   items: { type: "object", properties, required },

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import type { Event } from "../../protocol/events.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { ToolDetails } from "../../protocol/messages.ts";
+import { fenced } from "../../system/text.ts";
 import { subjectOf, unwrapped, verbOf } from "../../tools/call-names.ts";
 
 const KINDS = new Map<string, acp.ToolKind>(
@@ -30,13 +31,6 @@ export const said = (text: string): acp.SessionUpdate => ({
   sessionUpdate: "agent_message_chunk",
   content: { type: "text", text },
 });
-
-/** Editors show tool output as Markdown. */
-function fenced(text: string): acp.ToolCallContent {
-  const longest = (text.match(/`{3,}/g) ?? []).reduce((length, run) => Math.max(length, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return textContent(`${fence}\n${text.trimEnd()}\n${fence}`);
-}
 
 /** One diff for each hunk of the patch, which has no secrets in it, as the file itself might. */
 export function diffsOf(details: ToolDetails | undefined, cwd: string): acp.ToolCallContent[] | undefined {
@@ -67,7 +61,7 @@ export function describeCall(toolCallId: string, name: string, args: JsonObject,
   };
 }
 
-export function noticeUpdate(title: string, severity: "info" | "warning", takesNotices: boolean): acp.SessionUpdate {
+function noticeUpdate(title: string, severity: "info" | "warning", takesNotices: boolean): acp.SessionUpdate {
   if (takesNotices) return { sessionUpdate: "notice", severity, title };
   // Not as a message, which a script would take for part of the answer.
   return { sessionUpdate: "agent_thought_chunk", content: { type: "text", text: `\n\n${title}\n\n` } };
@@ -82,7 +76,7 @@ export function updatesOf(event: Event, cwd: string, takesNotices: boolean): acp
   }
   if (event.type === "tool_end") {
     const { id, ok, output, details } = event;
-    const content = diffsOf(details, cwd) ?? [fenced(output)];
+    const content = diffsOf(details, cwd) ?? [textContent(fenced(output))];
     const status = ok ? "completed" : "failed";
     const update = { sessionUpdate: "tool_call_update", toolCallId: callId(id, agent), status, content } as const;
     if (details?.kind !== "todo" || agent) return [update];

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { AgentError } from "../../protocol/failure.ts";
 import type { FileDiff } from "../../protocol/workspace.ts";
-import { expandHome } from "../../system/locate.ts";
+import { expandHome } from "../../system/paths.ts";
 import { oneLine, plural, printable } from "../../system/text.ts";
 import type { App } from "../app.ts";
 import { Pager } from "../dialogs/pager.ts";

@@ -1,3 +1,5 @@
+import { lineEnd, lineStart } from "../../system/lines.ts";
+
 /** What the caret steps over: a chip, or one visible character with its marks, modifiers and joined parts. */
 const UNIT =
   /\[Pasted #\d+, \d+ \w+\]|\p{RI}\p{RI}|\n|[^](?:[\p{M}\p{Emoji_Modifier}\u1160-\u11ff\u{e0020}-\u{e007f}]|\u200d\p{Extended_Pictographic}?)*/gu;
@@ -6,15 +8,6 @@ export const isChip = (unit: string): boolean => unit.length > 1 && unit.startsW
 
 export function unitsOf(text: string): string[] {
   return text.match(UNIT) ?? [];
-}
-
-export function lineStart(text: string, at: number): number {
-  return at === 0 ? 0 : text.lastIndexOf("\n", at - 1) + 1;
-}
-
-export function lineEnd(text: string, at: number): number {
-  const end = text.indexOf("\n", at);
-  return end < 0 ? text.length : end;
 }
 
 export function unitBefore(text: string, at: number): number {

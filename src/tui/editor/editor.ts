@@ -1,9 +1,10 @@
 /** A multi-line text field with readline's keys. */
+import { lineEnd, lineStart } from "../../system/lines.ts";
 import { printable } from "../../system/text.ts";
 import type { Key } from "../device/keys.ts";
 import { expandTabs, type View } from "../layout.ts";
 import { style } from "../style.ts";
-import { isChip, lineEnd, lineStart, NOT_SPACE, unitAfter, unitBefore, unitsOf } from "./characters.ts";
+import { isChip, NOT_SPACE, unitAfter, unitBefore, unitsOf } from "./characters.ts";
 import { wordAfter, wordBefore } from "./characters.ts";
 import { Draft } from "./draft.ts";
 import { offsetAt, rowAt, rowsOf, widthOf } from "./rows.ts";

@@ -32,7 +32,7 @@ export function callLine(mark: string, call: Call & { subject: string }, after: 
   return fit(start, Math.max(width >> 1, width - Bun.stringWidth(end))) + end;
 }
 
-export function todoRows(items: Todo[], width: number): string[] {
+function todoRows(items: Todo[], width: number): string[] {
   const { checked, unchecked, current } = style.glyph;
   return items.flatMap(({ text, status }) => {
     const line = linesOf(text).join(" ");

@@ -1,7 +1,8 @@
 /** What has changed against a git revision, new files included. */
 import { lstatSync, readFileSync } from "node:fs";
-import { AgentError } from "../../protocol/failure.ts";
 import type { Permit } from "../../policy/permit.ts";
+import { AgentError } from "../../protocol/failure.ts";
+import { READ_ONLY_GIT } from "../../system/git.ts";
 import { runProcess } from "../../system/process.ts";
 import { diffOf } from "../diff.ts";
 import { decodeText, isBinary } from "../text-file.ts";
@@ -9,18 +10,7 @@ import { decodeText, isBinary } from "../text-file.ts";
 const MOST_BYTES = 64_000_000;
 const LARGEST_NEW_FILE = 1_000_000;
 const PATHS_PER_CALL = 500;
-/** A look at the changes takes no lock, and obeys no repository that a project carries among its files. */
-const GIT = [
-  "git",
-  "--no-optional-locks",
-  "--literal-pathspecs",
-  "-c",
-  "core.fsmonitor=false",
-  "-c",
-  "safe.bareRepository=explicit",
-  "-c",
-  "diff.autoRefreshIndex=true",
-];
+const GIT = [...READ_ONLY_GIT, "--literal-pathspecs", "-c", "diff.autoRefreshIndex=true"];
 const DIFF = [
   "diff",
   "--relative",

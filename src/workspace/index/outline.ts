@@ -1,5 +1,5 @@
 /** The definitions in one source file, found by its language's patterns. */
-import { countLines, lineStart } from "../lines.ts";
+import { countLines, lineStart } from "../../system/lines.ts";
 import type { Language, Rule, Scope } from "./language.ts";
 import { withoutDirectives, withoutNoise } from "./mask.ts";
 import { Statements, type Statement } from "./statements.ts";

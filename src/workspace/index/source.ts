@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { countLines } from "../lines.ts";
+import { countLines } from "../../system/lines.ts";
 import { decodeText } from "../text-file.ts";
 import type { Language } from "./language.ts";
 import { languageOf } from "./languages.ts";

@@ -1,6 +1,6 @@
 /** Definitions, uses and calls, matched by name. Without types, which definition a use means is a guess. */
+import { countLines } from "../../system/lines.ts";
 import { oneLine } from "../../system/text.ts";
-import { countLines } from "../lines.ts";
 import { languageOf, related } from "./languages.ts";
 import { findWord, type Definition } from "./outline.ts";
 import { byRelevance, folderOf, isPeripheral } from "./paths.ts";

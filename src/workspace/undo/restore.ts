@@ -2,11 +2,11 @@
 import { mkdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { AgentError } from "../../protocol/failure.ts";
+import { namesIn } from "../../system/files.ts";
 import { displayPath } from "../../system/paths.ts";
 import { statsOf } from "../../system/status.ts";
 import { LARGEST_EDITABLE } from "../read-file.ts";
 import { replaceFile } from "../replace-file.ts";
-import { namesIn } from "../../system/locate.ts";
 import { merge } from "./merge.ts";
 import { hashOf, versionOf, type Store } from "./store.ts";
 import { byPath, contentOf, isDirectory, isFile, isLink, restorable, same, stampOf } from "./version.ts";

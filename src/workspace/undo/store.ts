@@ -3,9 +3,8 @@ import { closeSync, fsyncSync, openSync, readSync, rmSync, utimesSync, writeFile
 import type { Stats } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
-import { makePrivateDirectory, writeAtomically } from "../../system/files.ts";
+import { makePrivateDirectory, namesIn, writeAtomically } from "../../system/files.ts";
 import { statsOf } from "../../system/status.ts";
-import { namesIn } from "../../system/locate.ts";
 import type { TreeIndex } from "./tree-index.ts";
 import { contentOf, stampOf, type Version } from "./version.ts";
 
