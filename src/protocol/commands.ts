@@ -86,6 +86,9 @@ export interface SessionStatus extends Queues {
   pending: EventBody[];
 }
 
+/** A prompt that may name a slash command: the name, then its argument. */
+export const SLASH_COMMAND = /^\/([\p{L}\p{M}\p{N}_:.-]+)(?:\s+([^]*))?$/u;
+
 export interface SlashCommandInfo {
   name: string;
   description: string;

@@ -9,12 +9,6 @@ import { expandHome } from "../system/paths.ts";
 import { RemoteModel } from "../wires/remote-model.ts";
 import type { Session } from "./session.ts";
 
-/** A kind of model that is more than an address. */
-interface ModelSource {
-  matches(selector: Selector): boolean;
-  open(session: Session, selector: Selector): Promise<Model>;
-}
-
 /** What a session and its children share, so that each server is started, and each notice given, once. */
 interface Shared {
   models: Map<string, Promise<Model>>;
@@ -23,15 +17,6 @@ interface Shared {
 
 const shared = new WeakMap<Session, Shared>();
 const sharedBy = ({ root }: Session): Shared => shared.getOrInsert(root, { models: new Map(), servers: new Map() });
-
-/** The first that matches opens the model. A selector that none matches names a provider. */
-const SOURCES: ModelSource[] = [
-  {
-    matches: ({ target }) => isOutsideAgent(target),
-    open: async ({ root }, selector) => new (await import("./interop/outside-model.ts")).OutsideModel(root, selector),
-  },
-  { matches: isModelFile, open: openModelFile },
-];
 
 /** Servers name models after their files too, as in `llamacpp/qwen.gguf`. */
 function isModelFile({ target, name }: Selector): boolean {
@@ -60,8 +45,11 @@ async function openModelFile(session: Session, { target, effort }: Selector): Pr
 }
 
 async function openModel(session: Session, selector: Selector): Promise<Model> {
-  const source = SOURCES.find((one) => one.matches(selector));
-  if (source) return source.open(session, selector);
+  if (isOutsideAgent(selector.target)) {
+    const { OutsideModel } = await import("./interop/outside-model.ts");
+    return new OutsideModel(session.root, selector);
+  }
+  if (isModelFile(selector)) return openModelFile(session, selector);
   const { settings } = session;
   const { vendor, target, name, effort } = selector;
   const provider = findProvider(settings, vendor);

@@ -1,5 +1,6 @@
 import { converse } from "../engine/machine.ts";
 import { Turn } from "../engine/turn.ts";
+import { SLASH_COMMAND } from "../protocol/commands.ts";
 import type { Queues, TurnResult } from "../protocol/events.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { typedText, userMessage, type UserMessage } from "../protocol/messages.ts";
@@ -10,7 +11,6 @@ import type { Session } from "./session.ts";
 
 const MOST_QUEUED = 100;
 const TITLE_LENGTH = 100;
-const SLASH_COMMAND = /^\/([\p{L}\p{M}\p{N}_:.-]+)(?:\s+([^]*))?$/u;
 
 /** A session's turns: one at a time, with steering that joins the running one and follow-ups that wait for it. */
 export class Turns {
@@ -49,12 +49,12 @@ export class Turns {
     const steps = parts.spec.maxSteps ?? limits.steps;
     const turn = parent ? new Turn({ steps }, () => parent.turns.current) : new Turn({ ...limits, steps });
     // Deferred, so that the turn counts as running from its first event.
-    this.#running = { turn, ended: Promise.resolve().then(() => this.#see(turn, work)) };
+    this.#running = { turn, ended: Promise.resolve().then(() => this.#runToResult(turn, work)) };
     if (signal) abortable(this.#running.ended, signal).catch(() => turn.abort());
     return this.#running.ended;
   }
 
-  async #see(turn: Turn, work: (turn: Turn) => Promise<void>): Promise<TurnResult> {
+  async #runToResult(turn: Turn, work: (turn: Turn) => Promise<void>): Promise<TurnResult> {
     const session = this.#session;
     const { strand, parent, settings } = session;
     let error: unknown;

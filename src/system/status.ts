@@ -27,7 +27,7 @@ export function statsOf(path: string) {
   }
 }
 
-/** `lstat` of paths under a directory, in order. On Linux it takes two thirds of the time. A result is reused. */
+/** `lstat` of paths under a directory, in order. On Linux a direct system call makes it faster. A result is reused. */
 export function eachStatus(
   root: string,
   paths: string[],

@@ -1,12 +1,11 @@
 /** What Enter does with the draft. */
 import { existsSync } from "node:fs";
+import { SLASH_COMMAND } from "../protocol/commands.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { nearest } from "../system/text.ts";
 import type { App } from "./app.ts";
 import { allCommands, COMMANDS } from "./commands/table.ts";
 import { mentionedFiles } from "./mentions.ts";
-
-const SLASH_COMMAND = /^\/([\w:.-]+)(?:\s+([^]*))?$/;
 
 /** Joins the running turn at its next step, unless it `waits` for the turn's end. */
 export async function sendMessage(app: App, text: string, attach: string[], waits = false): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Client } from "../../protocol/commands.ts";
-import type { TurnResult } from "../../protocol/events.ts";
+import type { EventBody, TurnResult } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
 import { resultOfFailure } from "../../protocol/server.ts";
 import { abortable } from "../../system/time.ts";
@@ -13,7 +13,7 @@ import { Report } from "./report.ts";
 
 const STEPS_BETWEEN_COLLECTIONS = 8;
 
-/** Left to itself, the runtime lets the garbage of some hundred steps pile up, which is a tenth of our memory. */
+/** Left to itself, the runtime lets the garbage of some hundred steps pile up. */
 function collectGarbage(client: Client): void {
   let steps = 0;
   client.subscribe(({ type }) => {
@@ -23,7 +23,7 @@ function collectGarbage(client: Client): void {
 }
 
 async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdown): Promise<TurnResult> {
-  const show = (event: Parameters<Report["add"]>[0]): Promise<void> =>
+  const show = (event: EventBody): Promise<void> =>
     report.add(event).catch((error: unknown) => shutdown.outputFailed(error));
   const ended = Promise.withResolvers<TurnResult>();
   let client: Client | undefined;
@@ -49,8 +49,8 @@ async function runTurn(invocation: Invocation, report: Report, shutdown: Shutdow
 }
 
 export async function run(invocation: Invocation): Promise<number> {
-  const text = (flagValue(invocation, "output") ?? (invocation.flags.has("print") ? "text" : "")) === "text";
-  const report = new Report(text ? "text" : "ndjson", invocation.cwd);
+  const output = flagValue(invocation, "output") ?? (invocation.flags.has("print") ? "text" : "ndjson");
+  const report = new Report(output === "text" ? "text" : "ndjson", invocation.cwd);
   const shutdown = new Shutdown();
   const result = await runTurn(invocation, report, shutdown);
   await report.end(result).catch((error: unknown) => shutdown.outputFailed(error));

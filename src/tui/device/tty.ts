@@ -14,7 +14,7 @@ interface TtyBinding {
   TTY: new (descriptor: number) => { setRawMode(mode: number): unknown; getWindowSize(size: number[]): unknown };
 }
 
-/** What `node:tty` is built on. Its streams would cost 1.6 MB and a millisecond before the first frame. */
+/** What `node:tty` is built on. Its streams would cost memory and time before the first frame. */
 const binding = (process as unknown as { binding(name: "tty_wrap"): TtyBinding }).binding("tty_wrap");
 
 export interface TtyHandler extends InputHandler {
