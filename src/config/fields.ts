@@ -28,3 +28,8 @@ export const positiveCount = v.pipe(v.number(), v.integer(), v.minValue(1));
 export const positive = v.pipe(v.number(), v.gtValue(0));
 /** At most 24 days, the longest that a timer takes. */
 export const seconds = v.pipe(v.number(), v.gtValue(0), v.maxValue(2_000_000));
+
+export const text = v.pipe(v.string(), v.nonEmpty("it must not be empty"));
+export const strings = v.optional(v.record(v.string(), v.string()), {});
+export const on = v.optional(v.boolean(), true);
+export const off = v.optional(v.boolean(), false);

@@ -1,13 +1,10 @@
 import * as v from "valibot";
-import { described, list, positiveCount, seconds, section } from "../fields.ts";
-
-const text = v.pipe(v.string(), v.nonEmpty());
-const off = v.optional(v.boolean(), false);
+import { described, list, off, on, positiveCount, seconds, section, strings, text } from "../fields.ts";
 
 const localAgent = v.strictObject({
   command: described("The program.", v.optional(text)),
   args: v.optional(v.array(v.string())),
-  env: described("Variables beside those of its allowlist.", v.optional(v.record(v.string(), v.string()), {})),
+  env: described("Variables beside those of its allowlist.", strings),
   mode: described("The id of the mode in which it asks before it acts.", v.optional(text)),
   startup_timeout: described("Seconds to start and open a session.", v.optional(seconds, 60)),
 });
@@ -23,7 +20,7 @@ export const remoteAgent = v.pipe(
     ),
     url: described("Its card, or the address that has the card under /.well-known.", text),
     description: described("What the model is told about it.", v.optional(v.string())),
-    enabled: v.optional(v.boolean(), true),
+    enabled: on,
     allow_private: described("It may be at a private or loopback address.", off),
     allow_http: described("It may be reached without TLS, beyond this machine.", off),
     token_env: described("The variable that holds a bearer token.", v.optional(text)),

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { choice, described, list, seconds, section } from "../fields.ts";
+import { choice, described, list, seconds, section, text } from "../fields.ts";
 
 /** From least to most confined. */
 export const SANDBOX_MODES = ["off", "fs", "strict"] as const;
@@ -7,8 +7,6 @@ export type SandboxMode = (typeof SANDBOX_MODES)[number];
 
 const HOOK_EVENTS = ["pre_tool_use", "post_tool_use", "session_start", "prompt", "stop"] as const;
 export const RULE_SYNTAX = /^\s*([^\s()]+)\s*(?:\(([^]+)\))?\s*$/;
-
-const text = v.pipe(v.string(), v.nonEmpty("it must not be empty"));
 
 const ruleSchema = v.strictObject({
   tool: described("A tool's name; * matches anything.", text),

@@ -1,12 +1,11 @@
 import * as v from "valibot";
 import type { JsonObject } from "../../protocol/json.ts";
 import { LENSES } from "../../protocol/review.ts";
-import { choice, described, list, positiveCount, seconds, section } from "../fields.ts";
+import { choice, described, list, off, positiveCount, seconds, section } from "../fields.ts";
 
 const selector = v.pipe(v.string(), v.regex(/\S/, "The model is empty"));
-const off = v.optional(v.boolean(), false);
 
-const review = section({
+export const review = section({
   reviewers: described("The models or outside agents that review; by default, the model alone.", list(selector)),
   judge: described("A model that comments on the findings, and decides nothing.", v.optional(selector)),
   verify: described("Has another reviewer try to refute each serious finding that only one made.", off),
@@ -19,8 +18,6 @@ const review = section({
   max_time: described("Seconds for one review.", v.optional(seconds, 1800)),
   max_output_bytes: described("What one call may write, thinking included.", v.optional(positiveCount, 1_048_576)),
 });
-
-export const reviewSections = { review };
 
 export type ReviewPolicy = v.InferOutput<typeof review>;
 
