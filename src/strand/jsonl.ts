@@ -1,5 +1,5 @@
 /** The default store: one JSONL file for each strand, in one folder for each project. See docs/strands.md. */
-import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { STRAND_VERSION, type Entry, type StrandHeader, type StrandSummary } from "../protocol/entries.ts";
 import { AgentError } from "../protocol/failure.ts";
@@ -7,6 +7,7 @@ import { isObject } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
 import { errorCode, readText } from "../system/files.ts";
 import { projectKey } from "../system/paths.ts";
+import { eachStatus } from "../system/status.ts";
 import { draftPath, JsonlWriter, saving } from "./jsonl-writer.ts";
 import { firstLine, laterLinesBackwards } from "./lines.ts";
 import { isEntry } from "./shape.ts";
@@ -115,13 +116,14 @@ export class JsonlStore implements Store {
   async list({ cwd, idPrefix = "", children, limit = Infinity, offset = 0 }: ListQuery): Promise<StrandSummary[]> {
     const files: { path: string; updated: number }[] = [];
     for (const folder of this.#folders(cwd)) {
-      for (const name of namesIn(folder)) {
-        if (!name.endsWith(EXTENSION) || !name.startsWith(idPrefix)) continue;
-        if (!children && name.endsWith(CHILD_EXTENSION)) continue;
-        const path = `${folder}/${name}`;
-        const stats = statSync(path, { throwIfNoEntry: false });
-        if (stats?.size) files.push({ path, updated: stats.mtimeMs });
-      }
+      const names = namesIn(folder).filter(
+        (name) =>
+          name.endsWith(EXTENSION) && name.startsWith(idPrefix) && (children || !name.endsWith(CHILD_EXTENSION)),
+      );
+      if (names.length === 0) continue;
+      eachStatus(folder, names, (status, at) => {
+        if (status?.size) files.push({ path: `${folder}/${names[at]}`, updated: status.mtimeMs });
+      });
     }
     files.sort((a, b) => b.updated - a.updated);
     return files.slice(offset, offset + limit).flatMap(({ path, updated }) => {

@@ -14,13 +14,14 @@ const REPEATABLE = [
   "run --no-save Hello; sessions; sessions --json; sessions show; export; export --format html; tree; diff; checkpoint",
   "config print; config schema; config paths; config set limits.steps 9999; config explain ls; trust; grants; doctor",
   "models; providers; skills; memory; mcp; agents; a2a list; workflow list; workflow check investigate",
+  "acp; mcp serve; serve --stdio; setup codex; setup claude-code",
   "serve openapi; completions bash; man; sessions prune --older-than 30 --dry-run",
 ];
 /** Each of these changes what the next run of it would find. */
 const ONCE = [
   "undo; rewind; fork; init; memory add Tabs; memory correct Tabs Spaces; memory forget Spaces",
   "mcp add spare spare-server; mcp remove spare; sessions copy latest --to sqlite:../copy.db",
-  "review diff; review security; review plan --plan AGENTS.md; review report",
+  "review diff; review security; review plan --plan AGENTS.md; review report; workflow run ../one-step.toml",
 ];
 
 const linesIn = (groups: string[]): string[] => groups.flatMap((group) => group.split("; "));
@@ -35,6 +36,7 @@ export async function repeat(box: Box, args: string[], runs: number) {
 export async function commandTable(boxes: Box[]): Promise<string> {
   for (const [index, box] of boxes.entries()) {
     storeSession(box, 1e6 * 10 ** index);
+    box.write("../one-step.toml", 'description = "One step"\n\n[[steps]]\nid = "look"\nprompt = "Look."\n');
     // The latest session gets a turn that changed a file, for `diff`, `undo` and `rewind`.
     box.script(call("write", { path: "undone.txt", content: "Soon gone.\n" }));
     await runCommand(box, ["run", "-c", "Write it"]);

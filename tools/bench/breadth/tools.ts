@@ -9,7 +9,7 @@ import { SURFACES, timeProbes, type Probe } from "./surfaces.ts";
 const ROUNDS = 3;
 
 /** `n` differs in every round of every run, so that no call repeats. `job` counts a run's background jobs. */
-function round(n: number, job: number): Record<string, Probe> {
+function round(n: number, job: number, site = ""): Record<string, Probe> {
   const [path, name] = [sourcePath(n), `handle${n}`];
   const folder = path.replace(/\/[^/]+$/, "");
   const rows: [tool: string, input: Record<string, unknown>, expected: RegExp, label?: string][] = [
@@ -31,6 +31,10 @@ function round(n: number, job: number): Record<string, Probe> {
     ["skill", { name: `skill-${job}` }, /order/],
     ["history_search", { query: name }, /handle/],
     ["history_read", { id: 3 + job }, /./],
+    ["list_agents", {}, /agent|explorer/i],
+    ["web_fetch", { url: `${site}/page?${n}` }, /A page/],
+    ["web_search", { query: name }, /A hit/],
+    ["echo__say", { name }, /handle/, "An MCP tool"],
     ["symbol_context", { name }, /export function/],
     ["module_context", { path: folder }, /handle/],
     ["process_context", { name }, /handle/],
@@ -45,13 +49,24 @@ function round(n: number, job: number): Record<string, Probe> {
   );
 }
 
+/** The web is the model server, which also answers these paths. */
+function addLinks(box: Box): void {
+  const { url, pages } = box.model;
+  pages["/page"] = "A page. ".repeat(2000);
+  pages["/search"] = { results: times(10, (hit) => ({ title: `A hit ${hit}`, url: `${url}/page`, content: "Text." })) };
+  const args = JSON.stringify([`${import.meta.dir}/echo-server.ts`]);
+  const server = `[[mcp]]\nname = "echo"\ncommand = ${JSON.stringify(process.execPath)}\nargs = ${args}\n`;
+  box.configure(`[web]\nallow_private = ["${new URL(url).host}"]\nsearch_url = "${url}"\n\n${server}`);
+}
+
 export async function toolTable(boxes: Box[]): Promise<string> {
+  boxes.forEach(addLinks);
   const labels = Object.keys(round(0, 0));
   const cells = labels.map((): string[][] => []);
   let file = 200;
   for (const [column, surface] of Object.values(SURFACES).entries()) {
     for (const box of boxes) {
-      const probes = times(ROUNDS, (index) => Object.values(round(file++, index + 1))).flat();
+      const probes = times(ROUNDS, (index) => Object.values(round(file++, index + 1, box.model.url))).flat();
       const { ms } = await timeProbes<unknown>(box, probes, surface);
       for (const [row, columns] of cells.entries()) {
         (columns[column] ??= []).push(figure(median(ms.filter((_, index) => index % labels.length === row))));
