@@ -1,6 +1,6 @@
 /** The default store: one JSONL file for each strand, in one folder for each project. See docs/strands.md. */
 import { closeSync, existsSync, openSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { STRAND_VERSION, type Entry, type StrandHeader, type StrandSummary } from "../protocol/entries.ts";
 import { AgentError } from "../protocol/failure.ts";
 import { isObject } from "../protocol/json.ts";
@@ -11,6 +11,7 @@ import { eachStatus } from "../system/status.ts";
 import { draftPath, JsonlWriter, saving } from "./jsonl-writer.ts";
 import { firstLine, laterLinesBackwards } from "./lines.ts";
 import { isEntry } from "./shape.ts";
+import { forgetSummaries, summarise, type Summary } from "./summaries.ts";
 import type { Draft, ListQuery, Store, StoredStrand, StrandWriter } from "./store.ts";
 
 const EXTENSION = ".jsonl";
@@ -114,7 +115,7 @@ export class JsonlStore implements Store {
   }
 
   async list({ cwd, idPrefix = "", children, limit = Infinity, offset = 0 }: ListQuery): Promise<StrandSummary[]> {
-    const files: { path: string; updated: number }[] = [];
+    const files: { folder: string; name: string; updated: number; summary?: Summary }[] = [];
     for (const folder of this.#folders(cwd)) {
       const names = namesIn(folder).filter(
         (name) =>
@@ -122,15 +123,18 @@ export class JsonlStore implements Store {
       );
       if (names.length === 0) continue;
       eachStatus(folder, names, (status, at) => {
-        if (status?.size) files.push({ path: `${folder}/${names[at]}`, updated: status.mtimeMs });
+        if (status?.size) files.push({ folder, name: names[at]!, updated: status.mtimeMs });
       });
     }
     files.sort((a, b) => b.updated - a.updated);
-    return files.slice(offset, offset + limit).flatMap(({ path, updated }) => {
-      const header = readHeader(path);
-      if (!header) return [];
-      const { id, title, created } = header;
-      return [{ id, title, cwd: cwd ?? header.cwd, created, updated: Math.round(updated) }];
+    const page = files.slice(offset, offset + limit);
+    for (const [folder, inFolder] of Map.groupBy(page, (file) => file.folder)) {
+      summarise(folder, inFolder, (name) => readHeader(`${folder}/${name}`));
+    }
+    return page.flatMap(({ summary, updated }) => {
+      if (!summary) return [];
+      const { id, title, created } = summary;
+      return [{ id, title, cwd: cwd ?? summary.cwd, created, updated: Math.round(updated) }];
     });
   }
 
@@ -138,7 +142,9 @@ export class JsonlStore implements Store {
     const writer = await this.claim(id);
     try {
       await writer.clearDrafts();
-      rmSync(this.#find(id));
+      const path = this.#find(id);
+      rmSync(path);
+      forgetSummaries(dirname(path));
     } finally {
       await writer.close();
     }
