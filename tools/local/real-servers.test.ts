@@ -95,6 +95,7 @@ describe.each([
     const { of, result } = await box.run(["-c", `Is this the same? ${digits(2800)}`]);
     console.log(`${vendor}: ${refusals.join(" ")} ${JSON.stringify([...of("compaction"), ...of("usage")])}`);
     expect(refusals[0]).toContain("context");
+    expect(result.error).toBeNull();
     expect(of("compaction")).not.toBeEmpty();
     expect(result).toMatchObject({ status: "done", text: "Done." });
   });
