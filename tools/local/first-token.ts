@@ -53,7 +53,9 @@ const pi: Agent = {
   files: ({ url }) => piAt(url).files!,
 };
 
+const codex: Agent = { ...peerAgent("codex", peers), headless: (prompt) => ["exec", "--model", "smol", prompt] };
+
 console.log("| Agent | Prompt tokens | Seconds | Server's CPU seconds |\n|---|---|---|---|");
-for (const agent of [ourAgent(resolve("dist/agent"), "openai-compatible"), pi, peerAgent("codex", peers)]) {
+for (const agent of [ourAgent(resolve("dist/agent"), "openai-compatible"), pi, codex]) {
   console.log(await measure(agent));
 }
