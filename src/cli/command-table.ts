@@ -1,28 +1,31 @@
 import type { CommandSpec } from "./command.ts";
-import { coreCommands } from "./commands/core.ts";
+import { configCommands } from "./commands/config.ts";
 import { interopCommands } from "./commands/interop.ts";
 import { knowledgeCommands } from "./commands/knowledge.ts";
 import { lineageCommands } from "./commands/lineage.ts";
-import { linksCommands } from "./commands/links.ts";
+import { manualCommands } from "./commands/manual.ts";
+import { mcpCommands } from "./commands/mcp.ts";
 import { modelsCommands } from "./commands/models.ts";
 import { policyCommands } from "./commands/policy.ts";
 import { reviewCommands } from "./commands/review.ts";
+import { runCommands } from "./commands/run.ts";
 import { serverCommands } from "./commands/server.ts";
-import { shippingCommands } from "./commands/shipping.ts";
+import { sessionCommands } from "./commands/sessions.ts";
 import { teamCommands } from "./commands/team.ts";
-import { terminalCommands } from "./commands/terminal.ts";
 
+/** In the order of the help and the man page. */
 export const COMMAND_TABLE: readonly CommandSpec[] = [
-  ...coreCommands,
-  ...terminalCommands,
+  ...runCommands,
+  ...sessionCommands,
   ...lineageCommands,
   ...modelsCommands,
+  ...configCommands,
+  ...policyCommands,
   ...knowledgeCommands,
-  ...linksCommands,
+  ...mcpCommands,
   ...teamCommands,
   ...reviewCommands,
-  ...policyCommands,
   ...serverCommands,
   ...interopCommands,
-  ...shippingCommands,
+  ...manualCommands,
 ];

@@ -1,3 +1,4 @@
+import { WIRES } from "../../protocol/models.ts";
 import type { CommandSpec } from "../command.ts";
 import { JSON_FLAG } from "../flags.ts";
 
@@ -20,5 +21,18 @@ With words, or with nothing to use yet, it looks through the whole catalog.`,
     summary: "List providers, and whether each is ready",
     flags: JSON_FLAG,
     load: async () => (await import("../models.ts")).providers,
+  },
+  {
+    name: "setup",
+    summary: "Add your own model server or gateway to the config",
+    details: "Without flags, it asks. It never takes a key, only the name of the variable that holds one.",
+    flags: {
+      name: { value: "NAME", summary: "What to call it, as in NAME/MODEL" },
+      "base-url": { value: "URL", summary: "Its address" },
+      wire: { value: "WIRE", choices: WIRES, summary: "The API that it speaks; by default, openai-chat" },
+      "key-env": { value: "VARIABLE", summary: "The variable that holds its key" },
+      context: { value: "TOKENS", numeric: true, summary: "Its window, if it does not say" },
+    },
+    load: async () => (await import("../terminal/setup.ts")).setup,
   },
 ];

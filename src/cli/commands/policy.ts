@@ -1,5 +1,5 @@
 import type { CommandSpec } from "../command.ts";
-import { JSON_FLAG, TURN_FLAGS } from "../flags.ts";
+import { JSON_FLAG } from "../flags.ts";
 
 export const policyCommands: CommandSpec[] = [
   {
@@ -23,19 +23,5 @@ export const policyCommands: CommandSpec[] = [
     summary: "Take a grant back",
     args: "RULE",
     load: async () => (await import("../policy.ts")).revokeGrant,
-  },
-  {
-    name: "config explain",
-    summary: "Say what the gate would do with a command, and why, without running it",
-    args: "COMMAND",
-    flags: { allow: TURN_FLAGS.allow!, ...JSON_FLAG },
-    load: async () => (await import("../policy.ts")).explain,
-  },
-  {
-    name: "doctor",
-    summary: "Check config, keys, the model, the sandbox and storage",
-    details: "It exits with 1 if a check fails.",
-    flags: JSON_FLAG,
-    load: async () => (await import("../doctor.ts")).doctor,
   },
 ];

@@ -50,12 +50,6 @@ export const reviewCommands: CommandSpec[] = [
     flags: JSON_FLAG,
     load: async () => (await import("../review/report.ts")).report,
   },
-  {
-    name: "mcp serve",
-    summary: "Offer the review gate as MCP tools, on standard input and output",
-    flags: { port: { value: "N", numeric: true, summary: 'Serve HTTP at /mcp instead, guarded as "agent serve" is' } },
-    load: async () => (await import("../review/serve.ts")).serve,
-  },
   ...["codex", "claude-code"].map((client) => ({
     name: `setup ${client}`,
     summary: `Give ${client} the review gate: its MCP server and a skill`,

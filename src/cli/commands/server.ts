@@ -39,15 +39,4 @@ is named at start-up. SIGTERM lets running turns finish for serve.drain_timeout 
     summary: "Print the server's OpenAPI description",
     load: async () => (await import("../serve.ts")).describe,
   },
-  {
-    name: "sessions copy",
-    summary: "Copy sessions, by default all, from one store to another",
-    args: "[ID...]",
-    details: "A copy that is already there is brought up to date. The source is never changed.",
-    flags: {
-      from: { value: "STORE", summary: "By default, the configured store" },
-      to: { value: "STORE", summary: "By default, the configured store" },
-    },
-    load: async () => (await import("../copy-sessions.ts")).copySessions,
-  },
 ];

@@ -3,7 +3,7 @@ import { JSON_FLAG } from "../flags.ts";
 
 const PROJECT_FLAG: Flags = { project: { summary: "Change the project's config file" } };
 
-export const linksCommands: CommandSpec[] = [
+export const mcpCommands: CommandSpec[] = [
   {
     name: "mcp",
     summary: "Connect to the MCP servers, and list what they offer",
@@ -44,5 +44,11 @@ Write secrets as variables, in single quotes: --header 'Authorization: Bearer \$
     summary: "Forget the sign-in to an MCP server",
     args: "NAME",
     load: async () => (await import("../mcp.ts")).logout,
+  },
+  {
+    name: "mcp serve",
+    summary: "Offer the review gate as MCP tools, on standard input and output",
+    flags: { port: { value: "N", numeric: true, summary: 'Serve HTTP at /mcp instead, guarded as "agent serve" is' } },
+    load: async () => (await import("../review/serve.ts")).serve,
   },
 ];

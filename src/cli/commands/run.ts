@@ -1,0 +1,41 @@
+import type { CommandSpec } from "../command.ts";
+import { SESSION_FLAGS, TURN_FLAGS } from "../flags.ts";
+
+export const runCommands: CommandSpec[] = [
+  {
+    name: "",
+    summary: "A coding agent. Without a command, it opens the terminal UI",
+    args: "[PROMPT...]",
+    flags: {
+      ...SESSION_FLAGS,
+      resume: { short: "r", summary: "Pick a session to resume" },
+      print: { short: "p", summary: "Print only the answer to PROMPT, and exit" },
+      ...TURN_FLAGS,
+      plain: { setting: "terminal.plain", summary: "Append-only output, for screen readers" },
+      version: { short: "V", summary: "Print the version and the commit" },
+    },
+    load: async () => (await import("../terminal/open.ts")).openTerminal,
+  },
+  {
+    name: "run",
+    summary: "Run one turn without a terminal, and print its events as NDJSON",
+    args: "[PROMPT...]",
+    details: `Piped input is attached to the prompt. "-" waits for it, however long it takes to come.
+Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 limit reached, 4 blocked, 130 and 143 interrupted.`,
+    flags: {
+      ...SESSION_FLAGS,
+      output: { value: "FORMAT", choices: ["ndjson", "text"], summary: "Events, or only the answer" },
+      print: { short: "p", summary: "The same as --output text" },
+      schema: { value: "FILE", summary: "A JSON Schema that the answer must match" },
+      ...TURN_FLAGS,
+      attempts: {
+        value: "N",
+        numeric: true,
+        setting: "verify.attempts",
+        summary: "Try N times, and apply one that passes",
+      },
+      review: { setting: "review.own_changes", summary: "Review the change, and fix what blocks it, once" },
+    },
+    load: async () => (await import("../run/run.ts")).run,
+  },
+];
