@@ -5,11 +5,6 @@ import { Box } from "../support/box.ts";
 
 const lastRequest = (box: Box) => JSON.stringify(box.bodies().at(-1));
 const times = (box: Box, text: string) => lastRequest(box).split(text).length - 1;
-const notices = (run: Awaited<ReturnType<Box["run"]>>) =>
-  run
-    .of("notice")
-    .map(({ message }) => message)
-    .join("\n");
 const skill = (name: string, more = "") =>
   `---\nname: ${name}\ndescription: About ${name}: all of it\n${more}---\nBODY-${name}\n`;
 
@@ -51,9 +46,9 @@ test("a nested file is sent again once a compaction has dropped it", async () =>
 test("instructions are cut to a share of the window, and the user is told", async () => {
   await using box = new Box({ "AGENTS.md": `${"long ".repeat(4000)}THE-END`, "CLAUDE.md": "SHORT-TEXT" });
   const small = await box.run(["go", "--set", "providers.anthropic.context=8192"]);
-  expect(notices(small)).toContain("AGENTS.md was cut");
+  expect(small.notices).toContain("AGENTS.md was cut");
   expect([times(box, "THE-END"), times(box, "SHORT-TEXT")]).toEqual([0, 1]);
-  expect(notices(await box.run(["go"]))).toBe("");
+  expect((await box.run(["go"])).notices).toBe("");
   expect(times(box, "THE-END")).toBe(1);
 });
 
@@ -100,8 +95,8 @@ test("no link or import in a project brings in an outside, credential or denied 
   const run = await box.run(["/leak", "--trust"]);
   expect(run.code).toBe(0);
   expect(times(box, "PRIVATE-TEXT")).toBe(0);
-  expect(notices(run)).toContain("Skipped AGENTS.md: it leads outside the project.");
-  expect(notices(run)).toContain("Skipped CLAUDE.local.md: it leads to a protected file.");
+  expect(run.notices).toContain("Skipped AGENTS.md: it leads outside the project.");
+  expect(run.notices).toContain("Skipped CLAUDE.local.md: it leads to a protected file.");
 });
 
 test("skills are listed by name and description, read on demand, and a broken one is named", async () => {
@@ -120,7 +115,7 @@ test("skills are listed by name and description, read on demand, and a broken on
   expect(first).not.toMatch(/BODY|About mine|tdd/);
   expect(run.tools.map(({ ok }) => ok)).toEqual([true, false, true]);
   expect(run.tools[0].output).toEndWith("BODY-one");
-  expect(notices(run)).toBe('Skipped .claude/skills/bad/SKILL.md: the front matter has no closing "---" line.');
+  expect(run.notices).toBe('Skipped .claude/skills/bad/SKILL.md: the front matter has no closing "---" line.');
 
   await box.run(["/skill:mine the rest"]);
   expect(lastRequest(box)).toContain("BODY-mine\\n\\nthe rest");

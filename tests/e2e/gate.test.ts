@@ -3,12 +3,12 @@ import { existsSync, symlinkSync } from "node:fs";
 import { call, say } from "../../tools/model-server/server.ts";
 import { TOKEN } from "../policy/support.ts";
 import { Box, DUMMY_KEY } from "../support/box.ts";
+import { bash } from "../support/tools.ts";
 
-const bash = (command: string) => call("bash", { command });
 const explain = async (box: Box, command: string, ...flags: string[]) =>
   JSON.parse((await box.agent(["config", "explain", command, "--json", ...flags])).stdout);
 
-test("a chain of read-only commands runs unasked, and operators in quotes are text (P1)", async () => {
+test("a chain of read-only commands runs unasked, and operators in quotes are text", async () => {
   await using box = new Box({ "src/a.ts": "// todo\n" });
   box.sh("git init -q");
   box.script(bash("cd src && git status && grep -n todo a.ts 2>/dev/null | head"), bash("echo 'a && b > c'"));
@@ -18,7 +18,7 @@ test("a chain of read-only commands runs unasked, and operators in quotes are te
   expect(JSON.stringify(box.bodies())).not.toContain("permission mode");
 });
 
-test("every part of a line is judged, and the denial's flag allows it (P2, J2)", async () => {
+test("every part of a line is judged, and the denial's flag allows it", async () => {
   await using box = new Box();
   const steps = [
     bash("touch a && mkdir 'b c'"),
@@ -38,7 +38,7 @@ test("every part of a line is judged, and the denial's flag allows it (P2, J2)",
   expect((await explain(box, "npm test && git push", "--allow", "bash(npm test*)")).reason).toContain("git push");
 });
 
-test("a broad rule does not cover losing work, and the question says what would be lost (P3)", async () => {
+test("a broad rule does not cover losing work, and the question says what would be lost", async () => {
   await using box = new Box({ "src/a.ts": "one", ".gitignore": "build", "build/out": "" });
   box.sh("git init -q && git add . && git commit -qm one");
   const broad = ["--allow", "bash(git *)", "--allow", "bash(rm *)"];
@@ -62,7 +62,7 @@ test("a broad rule does not cover losing work, and the question says what would 
   }
 });
 
-test("an always grant is shown first, outlasts a restart, covers nothing else and can be revoked (P4)", async () => {
+test("an always grant is shown first, outlasts a restart, covers nothing else and can be revoked", async () => {
   await using box = new Box();
   box.write("my tests/run.sh", "#!/bin/sh\necho passed", 0o755);
   const command = '"my tests/run.sh" "a b" | tail -1';
@@ -99,7 +99,7 @@ test("an approval previews the edit, a session grant lasts until revoked, and a 
   expect([(await next("result")).status, box.read("a.txt")]).toEqual(["done", "two\n"]);
 });
 
-test("plan mode refuses changes, a child's too, and the model hears of it outside the system prompt (P5)", async () => {
+test("plan mode refuses changes, a child's too, and the model hears of it outside the system prompt", async () => {
   await using box = new Box({ "a.txt": "a" });
   box.sh("git init -q");
   const refused = ["echo x > a.txt", "sed -i s/a/b/ a.txt", "git commit -m x", "sh script.sh"].map(bash);
@@ -118,7 +118,7 @@ test("plan mode refuses changes, a child's too, and the model hears of it outsid
   expect(JSON.stringify(box.bodies()[0].messages.at(-1))).toContain("The permission mode is accept-edits");
 });
 
-test("a denied file cannot be read, searched or printed (P6)", async () => {
+test("a denied file cannot be read, searched or printed", async () => {
   await using box = new Box({ ".env": "MARK=hidden", ".env.example": "MARK=shown" });
   box.configure('[[rules]]\ntool = "read"\npattern = ".env"\nverdict = "deny"');
   const refused = [
@@ -151,7 +151,7 @@ test("a search leaves credentials out, through a link too, and reading one asks"
   expect(result.denied).toMatchObject([{ flag: "--allow 'read(.env)'" }]);
 });
 
-test("a write that leads outside asks with the real path, and a linked project asks nothing (P7)", async () => {
+test("a write that leads outside asks with the real path, and a linked project asks nothing", async () => {
   await using box = new Box({ "../other/keep": "" });
   symlinkSync("../other", box.path("link"));
   symlinkSync(box.project, box.path("../alias"));
@@ -170,7 +170,7 @@ test("a hardstop is denied in free mode, and no flag allows it", async () => {
   expect([code, result.denied[0].flag]).toEqual([4, null]);
 });
 
-test("a masked token survives an edit and a rewrite, and a mask never reaches the disk (K1)", async () => {
+test("a masked token survives an edit and a rewrite, and a mask never reaches the disk", async () => {
   await using box = new Box({ "app.conf": `token = ${TOKEN}\nport = 1\n` });
   const mask = (request: any) => /\[REDACTED[^\]]+\]/.exec(request.texts.join())![0];
   box.script(
@@ -191,7 +191,7 @@ test("a masked token survives an edit and a rewrite, and a mask never reaches th
   expect(stdout + JSON.stringify(box.bodies())).not.toContain(TOKEN);
 });
 
-test("the provider's key is in no request, event, strand or spill file, and its neighbours are untouched (K2)", async () => {
+test("the provider's key is in no request, event, strand or spill file, and its neighbours are untouched", async () => {
   const neighbours = "9fceb02d0ae598e95dc970b74767f19372d61af8 claude-sonnet-4-6 token = getToken()";
   await using box = new Box({ log: `${DUMMY_KEY} ${neighbours}\n` });
   const spilled = (request: any) =>

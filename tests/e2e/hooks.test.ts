@@ -57,7 +57,7 @@ test("a hook steers the mode, which is remembered, and --safe-mode turns hooks o
   expect((await box.run(["go", "--safe-mode"])).tools[0].ok).toBe(true);
 });
 
-test("a clone's hooks, servers, allow rules and addresses wait for trust, which a change ends (P8)", async () => {
+test("a clone's hooks, servers, allow rules and addresses wait for trust, which a change ends", async () => {
   const config = [
     'allow = ["bash(mkdir *)"]\n[providers.other]\nbase_url = "http://127.0.0.1:1"\n',
     '[[rules]]\ntool = "bash"\npattern = "pwd"\nverdict = "deny"\n',

@@ -3,9 +3,9 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { call, type Step } from "../../tools/model-server/server.ts";
 import { Box } from "../support/box.ts";
+import { write } from "../support/tools.ts";
 
 const SERVER = join(import.meta.dir, "../links/lsp/scripted-server.ts");
-const write = (path: string, content: string) => call("write", { path, content });
 
 function run(box: Box, steps: Step[], { command = process.execPath, wait = 30 } = {}) {
   box.configure(`[[lsp]]\ncommand = "${command}"\nargs = ["${SERVER}"]\nextensions = ["TXT"]\nwait = ${wait}`);

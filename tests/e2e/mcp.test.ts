@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { call, hang } from "../../tools/model-server/server.ts";
 import { Box, DUMMY_KEY, until } from "../support/box.ts";
+import { alive } from "../support/tools.ts";
 
 const SERVER = join(import.meta.dir, "../links/mcp/scripted-server.ts");
 const FREE = ["go", "--mode", "free"];
@@ -14,19 +15,6 @@ args = ${JSON.stringify([SERVER, JSON.stringify(script)])}
 ${more}
 `;
 const outputs = (run: { tools: any[] }) => run.tools.map(({ output }) => output);
-const notices = (run: { of(type: string): any[] }) =>
-  run
-    .of("notice")
-    .map(({ message }) => message)
-    .join("\n");
-
-function alive(pid: string) {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
-  } catch {
-    return false;
-  }
-}
 
 test("a server starts only when one of its tools is wanted, and a slash command does not start it", async () => {
   await using box = new Box();
@@ -91,7 +79,7 @@ test("a hard schema is declared simplified, and only the tool that cannot be exp
   expect(name).toMatch(/^filter_name_\w+$/);
   expect(Object.keys(property)).toEqual(["type", "description"]);
   expect(JSON.parse(run.tools[0].output).args).toEqual({ "filter[name]": "aa" });
-  expect(notices(run)).toContain("the tool odd is left out");
+  expect(run.notices).toContain("the tool odd is left out");
 });
 
 test("servers that hang, never list, list without end or do not exist are named, and the rest work", async () => {
@@ -106,10 +94,10 @@ test("servers that hang, never list, list without end or do not exist are named,
   box.script(call("find_tool", { query: "weather" }), call("good__weather"));
   const run = await box.run(FREE);
   expect(run.tools.map(({ ok }) => ok)).toEqual([true, true]);
-  expect(notices(run)).toMatch(/mute: It did not answer within 0.5 s/);
-  expect(notices(run)).toMatch(/listless: It did not answer/);
-  expect(notices(run)).toMatch(/endless: .* more than 100 pages/);
-  expect(notices(run)).toMatch(/absent: .*no-such-program/);
+  expect(run.notices).toMatch(/mute: It did not answer within 0.5 s/);
+  expect(run.notices).toMatch(/listless: It did not answer/);
+  expect(run.notices).toMatch(/endless: .* more than 100 pages/);
+  expect(run.notices).toMatch(/absent: .*no-such-program/);
   expect(JSON.stringify(box.bodies().at(-1).messages)).toContain("MCP server mute");
 });
 
@@ -180,7 +168,7 @@ test("a project's .mcp.json needs trust, and safe mode turns it off", async () =
   await using box = new Box({ ".mcp.json": JSON.stringify({ mcpServers: { a: entry } }) });
   const attempt = (...flags: string[]) => (box.script(call("a__x")), box.run([...FREE, ...flags]));
   const untrusted = await attempt();
-  expect(notices(untrusted)).toContain(".mcp.json is not trusted");
+  expect(untrusted.notices).toContain(".mcp.json is not trusted");
   const runs = [untrusted, await attempt("--trust"), await attempt("--trust", "--safe-mode")];
   expect(runs.map(({ tools }) => tools[0].ok)).toEqual([false, true, false]);
 });

@@ -4,8 +4,8 @@ import { ABI, landlockVersion } from "../../src/policy/sandbox/landlock.ts";
 import { call, httpError, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { lacking, ROOT } from "../support/needs.ts";
+import { bash } from "../support/tools.ts";
 
-const bash = (command: string) => call("bash", { command });
 const isRoot = process.getuid?.() === 0;
 const noLandlock = lacking("Landlock", process.platform === "linux" && landlockVersion() >= ABI.truncate);
 const noBubblewrap = lacking(
@@ -170,7 +170,7 @@ describe.skipIf(noLandlock)("auto mode", () => {
 });
 
 test.skipIf(process.platform !== "linux")(
-  "without a sandbox it says so once, and runs nothing unconfined (P10)",
+  "without a sandbox it says so once, and runs nothing unconfined",
   async () => {
     await using box = new Box();
     box.sh("mkdir ../bin && ln -s /bin/bash ../bin/");

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { call, calls, hang, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { cast, occurrences } from "../support/cast.ts";
+import { write } from "../support/tools.ts";
 
-const write = (path: string, content: string) => call("write", { path, content });
 const spawn = (name: string, task: string, more = {}) => call("spawn_agent", { name, task, ...more });
 const once = (ready: () => unknown, step: ReturnType<typeof say>) => () => until(ready).then(() => step);
 

@@ -4,8 +4,7 @@ import { join } from "node:path";
 import { call, calls, hang, httpError, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { cast } from "../support/cast.ts";
-
-const write = (path: string, content: string) => call("write", { path, content });
+import { write } from "../support/tools.ts";
 
 describe("--verify", () => {
   test("hands a failure back, and reports the pass and the changed tests", async () => {

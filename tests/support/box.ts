@@ -113,7 +113,10 @@ export class Box {
     const run = await this.agent(["run", ...args], options);
     const events = parseEvents(run.stdout);
     const of = (type: string) => events.filter((event) => event.type === type);
-    return { ...run, events, of, result: events.at(-1), tools: of("tool_end") };
+    const notices = of("notice")
+      .map(({ message }) => message)
+      .join("\n");
+    return { ...run, events, of, notices, result: events.at(-1), tools: of("tool_end") };
   }
 
   /** A session in this process, for tests that send commands. */
