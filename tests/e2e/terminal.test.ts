@@ -179,6 +179,7 @@ test("/ opens a described menu, a misspelt command is not sent, and Shift+Tab ch
   await terminal.ask("\tAda", "Done.");
   expect(lastBody(box)).toContain("Greet Ada");
   await terminal.ask("/contxet now", "Did you mean /context?");
+  await terminal.ask("/résumé now", "There is no /résumé.");
   await terminal.ask("/context", /tool definitions +\S+ \d/);
   await terminal.ask("/plan", "· plan");
   terminal.type(KEYS.shiftTab);
