@@ -24,6 +24,10 @@ test("an endless rule under a table's header is shown as it arrives", () => {
 });
 
 test.each(["[", "\\"])("an ignore rule whose class never closes matches nothing, however many %s it has", (mark) => {
-  const rules = new IgnoreRules("/", `a[${mark.repeat(200_000)}\nb\n`);
+  const rules = new IgnoreRules("/", `a[${mark.repeat(4000)}\nb\n`);
   expect(["a", "a[", "b"].filter((name) => rules.ignores("/", name, false))).toEqual(["b"]);
+});
+
+test("an ignore rule that is longer than any path is dropped", () => {
+  expect(new IgnoreRules("/", `${"**/".repeat(20_000)}a\n`).ignores("/", "a", false)).toBe(false);
 });

@@ -13,6 +13,8 @@ interface Rule {
 }
 
 const GROUP_SIZE = 100;
+/** No path is longer, and compiling a rule that is takes more than linear time. */
+const LONGEST_RULE = 4096;
 
 const CLASSES: Record<string, string> = {
   alnum: "a-zA-Z0-9",
@@ -54,7 +56,7 @@ function parseRule(line: string): Rule | undefined {
   const trimmed = line.replace(/(?<=^|[^\\ ]|\\ ) +$/, "");
   const negated = trimmed.startsWith("!");
   const pattern = trimmed.slice(negated ? 1 : 0).replace(/\/$/, "");
-  if (!pattern || line.startsWith("#")) return undefined;
+  if (!pattern || pattern.length > LONGEST_RULE || line.startsWith("#")) return undefined;
   const source = pattern.replace(TOKEN, translate).replace(/^\//, "");
   try {
     new RegExp(source);

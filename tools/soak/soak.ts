@@ -17,6 +17,10 @@ import { Witness } from "./witness.ts";
 const MOST_RSS_MB = 60;
 /** From the third quarter of the last process's life to the fourth. */
 const MOST_GROWTH_MB = 3;
+/** A short run is still warming up, so only a longer one is held to that. */
+const WARM_AFTER_STEPS = 2000;
+/** A draft and a connection may or may not be open between turns. */
+const SPARE_DESCRIPTORS = 2;
 const PATIENCE_MS = 30_000;
 const GRACE_MS = 5000;
 
@@ -104,8 +108,9 @@ function checkLevels(): string {
   const quarters = [0, 1, 2, 3].map((at) => samples.slice((samples.length * at) / 4, (samples.length * (at + 1)) / 4));
   const rss = quarters.map((quarter) => median(quarter.map(({ rssMb }) => rssMb)));
   const open = quarters.map((quarter) => Math.min(...quarter.map(({ descriptors }) => descriptors)));
-  if (!(rss[3]! < MOST_RSS_MB && rss[3]! - rss[2]! < MOST_GROWTH_MB)) problems.push("memory did not level off");
-  if (!(open[3]! <= open[2]!)) problems.push("descriptors did not level off");
+  const grows = steps >= WARM_AFTER_STEPS && rss[3]! - rss[2]! > MOST_GROWTH_MB;
+  if (grows || !(rss[3]! < MOST_RSS_MB)) problems.push("memory did not level off");
+  if (!(open[3]! <= open[0]! + SPARE_DESCRIPTORS)) problems.push("descriptors did not level off");
   return `By quarter of the last process: ${rss.map((mb) => mb.toFixed(1)).join(", ")} MB; ${open.join(", ")} descriptors.`;
 }
 
