@@ -52,6 +52,7 @@ function environmentLayer(env: Environment): Layer {
   const values: JsonObject = {};
   if (env.AGENT_MODEL) values.model = env.AGENT_MODEL;
   if (env.AGENT_MODE) values.mode = env.AGENT_MODE;
+  if (env.AGENT_STORE) values.store = env.AGENT_STORE;
   return { name: "environment", values };
 }
 

@@ -58,8 +58,9 @@ export function spawned({ binary, release, env = process.env, store }: SpawnedOp
     },
     async list({ cwd, limit, offset }) {
       const flags = [`--limit=${limit}`, `--offset=${offset}`, ...(cwd ? [] : ["--all"])];
-      if (store) flags.push(`--store=${store}`);
-      return JSON.parse(await output(program, ["sessions", "--json", ...flags], cwd)) as StrandSummary[];
+      // Not as an argument, where anyone could read a password in its URL.
+      const withStore = store ? { ...program, env: { ...env, AGENT_STORE: store } } : program;
+      return JSON.parse(await output(withStore, ["sessions", "--json", ...flags], cwd)) as StrandSummary[];
     },
   };
 }

@@ -43,6 +43,8 @@ export class Mirror {
   time = 0;
   /** By inode: files that were found gone between scans, and so may turn up elsewhere. */
   readonly #displaced = new Map<number, Former>();
+  /** Ignored paths that this turn's commands made, whose going again is no loss. */
+  readonly #scratch = new Set<string>();
   readonly #root: string;
   readonly #settings: Settings;
   readonly #store: Store | undefined;
@@ -152,11 +154,14 @@ export class Mirror {
 
   /** Adds what has changed since the last look to `findings`. */
   async compare(activity: Activity, findings: Findings): Promise<void> {
-    const before = this.index.coverage.unseen.filter((path) => !this.index.get(path));
+    const before = new Set(this.index.coverage.unseen.filter((path) => !this.index.get(path)));
     await this.#refresh(this.#judge(findings, activity));
-    for (const path of new Set(before).difference(new Set(this.index.coverage.unseen))) {
-      if (activity.pending && !statsOf(join(this.#root, path)))
-        findings.uncovered[path] = "it was ignored, and is gone";
+    const after = new Set(this.index.coverage.unseen);
+    if (activity.pending) {
+      for (const path of before.difference(after).difference(this.#scratch)) {
+        if (!statsOf(join(this.#root, path))) findings.uncovered[path] = "it was ignored, and is gone";
+      }
+      for (const path of after.difference(before)) this.#scratch.add(path);
     }
     activity.accountFor();
   }
