@@ -1,7 +1,10 @@
 import { expect, test } from "bun:test";
-import { lacksNamespaces, ROOT } from "../support/needs.ts";
+import { canIsolate } from "../../tools/bench/isolation.ts";
+import { lacking, ROOT } from "../support/needs.ts";
 
-test.skipIf(lacksNamespaces())("a short soak with every fault loses nothing and leaves nothing behind", async () => {
+const skipped = lacking("process and mount namespaces", canIsolate());
+
+test.skipIf(skipped)("a short soak with every fault loses nothing and leaves nothing behind", async () => {
   const soak = Bun.spawn([process.execPath, `${ROOT}/tools/soak/soak.ts`, "--steps", "200"], { env: {} });
   const report = await soak.stdout.text();
   expect(report).toContain("No problems.");

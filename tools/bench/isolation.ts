@@ -5,6 +5,17 @@ import type { Agent } from "./peers.ts";
 
 const SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 
+const NAMESPACES = [
+  ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"],
+  process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"],
+  ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
+].flat();
+
+export function canIsolate(): boolean {
+  const env = { PATH: SYSTEM_PATH };
+  return Bun.which("unshare", env) !== null && Bun.spawnSync([...NAMESPACES, "true"], { env }).success;
+}
+
 /** True when this process leads its own PID namespace and loopback is its only interface. */
 export function isIsolated(): boolean {
   if (process.platform !== "linux" || process.pid !== 1) return false;
@@ -19,14 +30,11 @@ export function isIsolated(): boolean {
  * status. The PID namespace makes an agent's daemons visible to accounting and ends them with the run.
  */
 async function runIsolated(command: string[], scratch: string): Promise<number> {
-  const asUser = process.getuid?.() === 0 ? [] : ["--user", "--map-root-user"];
-  const unshare = ["unshare", ...asUser, "--net", "--pid", "--fork", "--mount-proc", "--kill-child"];
-  const wrapper = [...unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
   const env = { PATH: SYSTEM_PATH, TMPDIR: scratch };
-  if (!Bun.which("unshare", env) || !Bun.spawnSync([...wrapper, "true"], { env }).success) {
+  if (!canIsolate()) {
     throw new Error("cannot create a loopback-only namespace (needs Linux, unshare and ip); refusing to run agents");
   }
-  const child = Bun.spawn([...wrapper, ...command], { env, stdio: ["ignore", "inherit", "inherit"] });
+  const child = Bun.spawn([...NAMESPACES, ...command], { env, stdio: ["ignore", "inherit", "inherit"] });
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => child.kill("SIGKILL"));
   return child.exited;
 }
