@@ -7,7 +7,7 @@ import { clip, looseName } from "../system/text.ts";
 
 const OPENING = /^\s*---[ \t]*\n/;
 const CLOSING = /^(?:---+|\.\.\.)[ \t]*$/m;
-const KEY = /^(["']?)([\p{L}_][\p{L}\p{N}_ .-]*)\1[ \t]*:(.*)$/su;
+const KEY = /^(["']?)([\p{L}_][\p{L}\p{N}_ .-]*(?<! ))\1[ \t]*:(.*)$/su;
 /** Descriptions often hold unindented example dialogues. */
 const EXAMPLE_SPEAKER = /^(?:[Uu]ser|[Aa]ssistant|Context|Examples?)$/;
 const BLANK_OR_COMMENT = /^\s*(?:#.*)?$/;

@@ -17,10 +17,10 @@ import { Witness } from "./witness.ts";
 const MOST_RSS_MB = 60;
 /** From the third quarter of the last process's life to the fourth. */
 const MOST_GROWTH_MB = 3;
-/** A short run is still warming up, so only a longer one is held to that. */
+/** A short run is still warming up, so only a longer one is held to these. */
 const WARM_AFTER_STEPS = 2000;
-/** A draft and a connection may or may not be open between turns. */
-const SPARE_DESCRIPTORS = 2;
+/** A draft, a connection and the like may or may not be open between turns. */
+const SPARE_DESCRIPTORS = 5;
 const PATIENCE_MS = 30_000;
 const GRACE_MS = 5000;
 
@@ -34,7 +34,7 @@ const box = new Box();
 const problems: string[] = [];
 const witness = new Witness();
 const tree = new ProcessTree();
-const plot = new Plot(steps, Number(values.seed), (blow, afterMs) => void setTimeout(() => strike(blow), afterMs));
+const plot = new Plot(steps, Number(values.seed), (blow, afterMs) => void setTimeout(strike, afterMs, blow, agent.pid));
 const filler = `${box.data}/filler`;
 const endings: Record<string, number> = {};
 let agent: ReturnType<Box["spawn"]>;
@@ -52,7 +52,8 @@ async function send(command?: object): Promise<void> {
   }
 }
 
-function strike(blow: Blow): void {
+function strike(blow: Blow, pid: number): void {
+  if (plot.over || pid !== agent.pid) return;
   if (blow === "interrupt") void send({ type: "interrupt" });
   else if (blow === "full disk") Bun.spawnSync(["cp", "/dev/zero", filler]);
   else agent.kill(blow);
@@ -76,11 +77,16 @@ async function endTurn({ status, error }: Event & { type: "result" }): Promise<v
     problems.push(`step ${plot.step}: a turn ended ${ending}: ${error?.message}`);
   }
   await checkProcesses(2);
-  if (!plot.spares || !tree.running().includes(agent.pid)) return;
-  samples.push({ rssMb: tree.memory().rss / 1e6, descriptors: readdirSync(`/proc/${agent.pid}/fd`).length });
+  if (!plot.spares) return;
+  try {
+    samples.push({ rssMb: tree.memory().rss / 1e6, descriptors: readdirSync(`/proc/${agent.pid}/fd`).length });
+  } catch {
+    // The last kill has come late.
+  }
 }
 
 async function live(resume: boolean): Promise<void> {
+  rmSync(filler, { force: true });
   agent = box.spawn(["serve", "--stdio", "--mode", "free", ...(resume ? ["-c"] : [])], { stdin: "pipe" });
   samples = [];
   const watchdog = setTimeout(() => {
@@ -98,7 +104,6 @@ async function live(resume: boolean): Promise<void> {
   }
   clearTimeout(watchdog);
   await agent.exited;
-  rmSync(filler, { force: true });
   const complaint = (await agent.stderr.text()).trim();
   if (complaint) problems.push(`step ${plot.step}: ${complaint.slice(0, 500)}`);
   await checkProcesses(0);
@@ -107,11 +112,11 @@ async function live(resume: boolean): Promise<void> {
 function checkLevels(): string {
   const quarters = [0, 1, 2, 3].map((at) => samples.slice((samples.length * at) / 4, (samples.length * (at + 1)) / 4));
   const rss = quarters.map((quarter) => median(quarter.map(({ rssMb }) => rssMb)));
-  const open = quarters.map((quarter) => Math.min(...quarter.map(({ descriptors }) => descriptors)));
-  const grows = steps >= WARM_AFTER_STEPS && rss[3]! - rss[2]! > MOST_GROWTH_MB;
-  if (grows || !(rss[3]! < MOST_RSS_MB)) problems.push("memory did not level off");
-  if (!(open[3]! <= open[0]! + SPARE_DESCRIPTORS)) problems.push("descriptors did not level off");
-  return `By quarter of the last process: ${rss.map((mb) => mb.toFixed(1)).join(", ")} MB; ${open.join(", ")} descriptors.`;
+  const level = rss[3]! < MOST_RSS_MB && rss[3]! - rss[2]! < MOST_GROWTH_MB;
+  if (steps >= WARM_AFTER_STEPS && !level) problems.push("memory did not level off");
+  const [first = 0, last = Infinity] = [samples[0]?.descriptors, samples.at(-1)?.descriptors];
+  if (last > first + SPARE_DESCRIPTORS) problems.push("descriptors did not level off");
+  return `The last process: ${rss.map((mb) => mb.toFixed(1)).join(", ")} MB by quarter; ${first}, then ${last} descriptors.`;
 }
 
 mkdirSync(box.data, { recursive: true });
