@@ -1,8 +1,11 @@
 /** What the fuzzer has found. The long inputs would take hours if the work were quadratic again. */
 import { expect, test } from "bun:test";
+import { parseMarkdown } from "../src/context/front-matter.ts";
 import { linesOf } from "../src/system/patch.ts";
 import { MarkdownStream } from "../src/tui/markdown/stream.ts";
 import { IgnoreRules } from "../src/workspace/ignore.ts";
+import { judgeIn } from "./policy/support.ts";
+import { Box } from "./support/box.ts";
 
 const LONG = 2_000_000;
 
@@ -30,4 +33,23 @@ test.each(["[", "\\"])("an ignore rule whose class never closes matches nothing,
 
 test("an ignore rule that is longer than any path is dropped", () => {
   expect(new IgnoreRules("/", `${"**/".repeat(20_000)}a\n`).ignores("/", "a", false)).toBe(false);
+});
+
+test("a line of front matter may hold a long run of spaces", () => {
+  expect(parseMarkdown(`---\nname : a\n# b\nc${" ".repeat(LONG)}d\ne: f\n---\n`).fields.text("e")).toBe("f");
+});
+
+test("the gate judges a find with many dot names, each of which once doubled the work", async () => {
+  await using box = new Box({ ".env": "A=b\n" });
+  const names = Array.from({ length: 60 }, (_, at) => `-name .skip${at} -o`).join(" ");
+  const judge = judgeIn(box);
+  expect((await judge(`find . ${names} -name .cache`)).verdict).toBe("allow");
+  expect((await judge(`find . ${names} -name .env -exec cat {} +`)).verdict).toBe("ask");
+});
+
+test("the actions of a find count as wrappers, so that nesting them cannot hang the gate", async () => {
+  await using box = new Box();
+  const verdict = async (depth: number) =>
+    (await judgeIn(box)(`${"find . -exec ".repeat(depth)}ls \\;`, "free")).verdict;
+  expect([await verdict(3), await verdict(60)]).toEqual(["allow", "ask"]);
 });

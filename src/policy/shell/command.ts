@@ -30,6 +30,8 @@ const RUNNER =
   /^(?:(?:npm|pnpm|yarn|bun|uv|poetry|bundle|pipenv) (?:run|exec|dlx|x)|python[\d.]* -m|docker compose|gh \w+)$/;
 const FETCH_AND_EXECUTE = "it would run code straight from the network";
 const MOST_WRAPPERS = 16;
+const TOO_DEEP = "it is nested too deeply to be judged";
+const FIND_RUNS = /^-(?:exec|ok)(?:dir)?$/;
 /** To a plain `sh`, `[[ a > b ]]` writes a file. */
 export const BASH_ONLY = /\[\[|\(\(|\$'|&>/;
 
@@ -173,10 +175,16 @@ function interpreter(line: Line, args: Arg[], readsInput = false): Outcome {
 
 function findFiles(line: Line, args: Arg[], route: Route): Outcome {
   const rest = args.slice(1).filter(({ value }, at) => at > 0 || !/^-[HLP]$/.test(value));
+  // Each action is a wrapper, and one that runs another `find` doubles the work.
+  if (rest.filter(({ value }) => FIND_RUNS.test(value)).length > MOST_WRAPPERS) {
+    line.hardstop(TOO_DEEP);
+    return "unknown";
+  }
   const end = rest.findIndex(({ value }) => /^[-(!]/.test(value));
   const named = end < 0 ? rest : rest.slice(0, end);
   const roots = named.length > 0 ? named : [literal(".")];
-  const under = { roots: roots.flatMap((root) => line.paths(root)), admits: findVisits(rest) };
+  const starts = roots.flatMap((root) => line.paths(root));
+  const under = { roots: [...starts], admits: findVisits(rest) };
   const found: Arg = { text: "{}", value: "{}", known: false, under: under.roots.length > 0 ? under : undefined };
   const filtered = rest.some(({ value }) => /^-i?(?:name|path|regex|mtime|mmin|newer|empty|size)$/.test(value));
   let outcome: Outcome = rest.every((arg) => arg.known && arg.value !== "-files0-from") ? "none" : "unknown";
@@ -185,7 +193,7 @@ function findFiles(line: Line, args: Arg[], route: Route): Outcome {
     if (/^-i?name$/.test(value) && rest[at + 1]?.value.startsWith(".") && found.under) {
       // So that looking for a file by name does not get round the rules for reading it.
       const file = rest[at + 1]!.value.replaceAll("*", "");
-      under.roots = under.roots.flatMap((root) => [root, `${root}/${file}`]);
+      under.roots = under.roots.concat(starts.map((start) => `${start}/${file}`));
     } else if (value === "-delete") {
       if (!filtered) guardVitals(line, roots, "delete");
       line.write(found, true);
@@ -193,7 +201,7 @@ function findFiles(line: Line, args: Arg[], route: Route): Outcome {
     } else if (/^-f(?:print[f0]?|ls)$/.test(value)) {
       line.write(rest[at + 1] ?? found, true);
       outcome = "changes";
-    } else if (/^-(?:exec|ok)(?:dir)?$/.test(value)) {
+    } else if (FIND_RUNS.test(value)) {
       const ends = (arg: Arg, index: number): boolean =>
         index > at && (arg.value === ";" || (arg.value === "+" && rest[index - 1]!.value === "{}"));
       const inner = rest
@@ -242,7 +250,7 @@ function outcomeOf(line: Line, args: Arg[], route: Route): Outcome {
 export function judgeCommand(line: Line, args: Arg[], route: Route): void {
   const [program] = args;
   if (!program) return;
-  if (route.outer.length > MOST_WRAPPERS) return line.hardstop("it is nested too deeply to be judged");
+  if (route.outer.length > MOST_WRAPPERS) return line.hardstop(TOO_DEEP);
   if (program.known) return record(line, args, route, outcomeOf(line, args, route));
   if (program.fetched && /^"?(?:\$\(|`)/.test(program.text)) line.hardstop(FETCH_AND_EXECUTE);
   else line.opaque(`the program ${program.text || "that it starts"} is only known when it runs`, true);
