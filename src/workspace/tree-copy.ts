@@ -7,7 +7,7 @@ const DEPENDENCIES = /^(?:node_modules|\.?venv|vendor|bower_components|Pods|deps
 /** Folders of a package manager's that hold further packages or links to them. */
 const PACKAGE_GROUP = /^(?:@.+|\.bin)$/;
 const CACHE = /^(?:\.cache|\.vite.*|\.tmp|__pycache__)$/;
-const OUR_WORKTREES = /(?:^|\/)\.agent\/(?:worktrees\/.*)?$/;
+export const OUR_WORKTREES = /(?:^|\/)\.agent\/(?:worktrees\/.*)?$/;
 /** Of other ignored files, in all. Each also counts as a block, so that their number has a limit too. */
 const MOST_IGNORED_BYTES = 64e6;
 const BLOCK_BYTES = 8192;

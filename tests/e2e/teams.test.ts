@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { call, calls, hang, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { cast, occurrences } from "../support/cast.ts";
-import { write } from "../support/tools.ts";
+import { turn, write } from "../support/tools.ts";
 
 const spawn = (name: string, task: string, more = {}) => call("spawn_agent", { name, task, ...more });
 const once = (ready: () => unknown, step: ReturnType<typeof say>) => () => until(ready).then(() => step);
@@ -221,6 +221,14 @@ describe("teams", () => {
       expect(box.sh("git branch --list 'agent/*'; git worktree list | tail -n +2; ls .agent/worktrees")).toBe("");
     },
   );
+
+  test("a worktree that is removed is not among the project's changed files", async () => {
+    await using box = new Box({ a: "1\n" });
+    box.sh("git init -q");
+    await turn(box, [call("worktree_create", { name: "w" })]);
+    const { last, result } = await turn(box, [call("worktree_remove", { name: "w" })]);
+    expect([last.output, result.files]).toEqual(["Removed w.", []]);
+  });
 });
 
 describe("goals", () => {

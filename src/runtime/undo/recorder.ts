@@ -6,6 +6,7 @@ import type { Turn } from "../../engine/turn.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { readWhole } from "../../strand/tree.ts";
 import { Serial } from "../../system/serial.ts";
+import { OUR_WORKTREES } from "../../workspace/tree-copy.ts";
 import { FileHistory, RECORD, RECORD_VERSION, type FileRecord } from "../../workspace/undo/history.ts";
 import type { Findings } from "../../workspace/undo/mirror.ts";
 import { Store } from "../../workspace/undo/store.ts";
@@ -56,7 +57,8 @@ export class Recorder {
       ...findings.steps.filter(touchesContent).map(({ path }) => path),
       ...Object.keys(findings.uncovered),
     ];
-    for (const turn of turns) for (const path of paths) turn.files.add(resolve(this.session.settings.cwd, path));
+    const inProject = paths.filter((path) => !OUR_WORKTREES.test(path));
+    for (const turn of turns) for (const path of inProject) turn.files.add(resolve(this.session.settings.cwd, path));
     if (!this.store || findings.steps.length + paths.length + findings.spared.length === 0) return;
     await this.append({ type: "changed", turn: tracker.turn, commands: tracker.watching, ...findings });
   }
