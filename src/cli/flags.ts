@@ -30,3 +30,13 @@ export const TURN_FLAGS: Flags = {
   "no-save": { summary: "Keep nothing on disk" },
   connect: { value: "URL", summary: "Use a running server, by its address or as 'local'" },
 };
+
+/** For servers: the flags that every session of theirs inherits. */
+export const SESSION_DEFAULTS: Flags = Object.fromEntries(
+  Object.entries(TURN_FLAGS).filter(([, flag]) => flag.setting),
+);
+
+export const LISTEN_FLAGS: Flags = {
+  port: { value: "N", numeric: true, setting: "serve.port", summary: "By default, a free port" },
+  host: { value: "ADDRESS", setting: "serve.host", summary: "By default, 127.0.0.1" },
+};

@@ -21,7 +21,7 @@ export interface SettingsRequest {
   safeMode?: boolean;
 }
 
-/** Where the program runs and how it is configured. Nothing else reads `process.env` or `process.cwd()`. */
+/** Where the program runs and how it is configured. Only entry points read `process.env` and `process.cwd()`. */
 export interface Settings {
   /** The project: where paths resolve and commands run. */
   cwd: string;

@@ -7,12 +7,13 @@ import type { Effects, Mode } from "../protocol/agents.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { entriesIn } from "../system/files.ts";
 import type { Environment } from "../system/paths.ts";
+import { statsOf } from "../system/status.ts";
 import { changesNothing, type Action, type FileTest } from "./actions.ts";
 import { childEnvironment } from "./environment.ts";
 import type { Grants } from "./grants.ts";
 import { describeLoss } from "./loss.ts";
 import { isExact, ruleMatches, type Subject } from "./matching.ts";
-import { entryAt, holds, isCredentialName, Places, realPath } from "./places.ts";
+import { holds, isCredentialName, Places, realPath } from "./places.ts";
 import { allowRule, configuredRules, ruleText, toolMatches, type Rule } from "./rules.ts";
 import { byMode, describe, grantFor, type Ruling } from "./ruling.ts";
 import { NO_SANDBOX, Sandbox } from "./sandbox/sandbox.ts";
@@ -135,7 +136,7 @@ export class Gate {
     const { real: directory } = subject;
     const onTheWay = (path: string): Action => ({ kind: "read", path, onTheWay: true });
     const found = this.places.hidden
-      .filter((path) => path !== directory && holds(directory, path) && entryAt(path))
+      .filter((path) => path !== directory && holds(directory, path) && statsOf(path))
       .map(onTheWay);
     const ruled = this.#readRules.length > 0;
     if (!ruled && mode === "free") return found;
@@ -150,7 +151,7 @@ export class Gate {
       const path = join(entry.parentPath, entry.name);
       const rule = this.#ruleFor({ ...subject, action: onTheWay(path), real: path });
       if (rule && rule.verdict !== "allow") return [...found, onTheWay(path)];
-      if (credential && entryAt(realPath(path))?.isFile() && prints(path)) found.push(onTheWay(path));
+      if (credential && statsOf(realPath(path))?.isFile() && prints(path)) found.push(onTheWay(path));
     }
     return found;
   }
@@ -213,7 +214,7 @@ export class Gate {
 
   /** A listing asks about the files of one directory in a row. */
   #resolveListed(path: string): string {
-    if (entryAt(path)?.isSymbolicLink()) return realPath(path);
+    if (statsOf(path)?.isSymbolicLink()) return realPath(path);
     const directory = dirname(path);
     if (this.#listed?.directory !== directory) this.#listed = { directory, real: realPath(directory) };
     return join(this.#listed.real, basename(path));

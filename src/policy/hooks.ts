@@ -10,9 +10,10 @@ import { isObject, type Json, type JsonObject } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
 import { isInside } from "../system/paths.ts";
 import { runProcess, shellArgv } from "../system/process.ts";
+import { statsOf } from "../system/status.ts";
 import { clip, looseName, oneLine, printable } from "../system/text.ts";
 import { childEnvironment } from "./environment.ts";
-import { entryAt, realPath } from "./places.ts";
+import { realPath } from "./places.ts";
 
 export type Hook = v.InferOutput<typeof hookSchema> & { fromProject: boolean };
 
@@ -55,7 +56,7 @@ export function scriptsOf(settings: Settings, hook: Hook): string[] {
     bases(word)
       .map((directory) => resolve(directory, word))
       .filter((path) => {
-        const entry = isInside(root, path) ? entryAt(realPath(path)) : undefined;
+        const entry = isInside(root, path) ? statsOf(realPath(path)) : undefined;
         // The user's own bare names are looked for beside their config, never in the project.
         const executable = ((entry?.mode ?? 0) & 0o111) !== 0 && (hook.fromProject || word.includes("/"));
         return entry?.isFile() && (executable || INTERPRETER.test(words[at - 1] ?? ""));

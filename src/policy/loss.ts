@@ -1,9 +1,9 @@
 import { READ_ONLY_GIT } from "../system/git.ts";
 import { displayPath, type Environment } from "../system/paths.ts";
 import { runProcess } from "../system/process.ts";
+import { statsOf } from "../system/status.ts";
 import { plural } from "../system/text.ts";
 import type { Loss } from "./actions.ts";
-import { entryAt } from "./places.ts";
 
 const GIT_TIMEOUT_MS = 5000;
 const MOST_NAMED = 5;
@@ -24,7 +24,7 @@ function listed(noun: string, files: string[]): string {
 export async function describeLoss(loss: Loss, env: Environment): Promise<string | undefined> {
   if (loss.of === "other") return loss.description;
   const { cwd } = loss;
-  const paths = loss.of === "files" ? loss.paths.filter(entryAt) : loss.paths;
+  const paths = loss.of === "files" ? loss.paths.filter(statsOf) : loss.paths;
   if (loss.of === "files" && paths.length === 0) return undefined;
   const { args, noun } = QUERIES[loss.of];
   const argv = [...READ_ONLY_GIT, ...(loss.of === "files" ? ["--literal-pathspecs"] : []), ...args.split(" "), "-z"];

@@ -1,8 +1,9 @@
 /** Where a path really leads, and what sort of place that is. */
-import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, parse, sep } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { trueSpelling } from "../system/paths.ts";
+import { statsOf } from "../system/status.ts";
 
 const MOST_LINKS = 40;
 const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
@@ -24,15 +25,6 @@ const PROCESS_INSIDES = /^\/proc\/.*\b(environ|mem|root|cwd|fd|map_files|kcore)\
 const AUTHORITY =
   /(?:^|\/)(\.git|\.mcp\.json|\.envrc|\.husky|\.githooks|\.agent\/(?:agent\.toml|hooks|workflows)|\.claude\/settings[.\w]*|\.(?:agents?|claude|ka)(?:\/(?:commands|skills|agents)|$))(?:\/|$)/i;
 
-/** Undefined if there is nothing there, or if it cannot be looked at. */
-export function entryAt(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
-
 /** Follows links as the kernel would, also where they dangle, come before `..`, or lead to what does not exist yet. */
 export function realPath(path: string): string {
   let resolved = parse(path).root;
@@ -40,7 +32,7 @@ export function realPath(path: string): string {
   for (let links = 0, name = pending.pop(); name !== undefined; name = pending.pop()) {
     const next = join(resolved, name);
     if (PER_PROCESS.test(next)) return [next, ...pending.reverse()].join(sep);
-    if (links < MOST_LINKS && entryAt(next)?.isSymbolicLink()) {
+    if (links < MOST_LINKS && statsOf(next)?.isSymbolicLink()) {
       links++;
       const target = readlinkSync(next);
       if (isAbsolute(target)) resolved = parse(target).root;
@@ -85,7 +77,7 @@ export class Places {
   get hidden(): string[] {
     if (this.#hidden) return this.#hidden;
     const named = [...HOME_CREDENTIALS.map((path) => join(this.home, path)), ...SYSTEM_CREDENTIALS];
-    return (this.#hidden = [...new Set([this.data, ...named, ...named.filter(entryAt).map(realPath)])]);
+    return (this.#hidden = [...new Set([this.data, ...named, ...named.filter(statsOf).map(realPath)])]);
   }
 
   /** The name of the hidden place that holds `path`, if one does. */
@@ -97,7 +89,7 @@ export class Places {
   /** The part of a path that makes it a credential, if it is one. */
   credential(path: string): string | undefined {
     const name = basename(path);
-    if (isCredentialName(name) && !entryAt(path)?.isDirectory()) return name.slice(0, 4);
+    if (isCredentialName(name) && !statsOf(path)?.isDirectory()) return name.slice(0, 4);
     return this.store(path) ?? PROCESS_INSIDES.exec(path)?.[1];
   }
 

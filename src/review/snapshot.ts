@@ -6,9 +6,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { entryAt, Places } from "../policy/places.ts";
+import { Places } from "../policy/places.ts";
 import type { Redactor } from "../policy/redact.ts";
 import type { ChangedFile } from "../protocol/review.ts";
+import { statsOf } from "../system/status.ts";
 import { IgnoreRules } from "../workspace/ignore.ts";
 import { learnKeys } from "../workspace/private-keys.ts";
 import { decodeText, isBinary } from "../workspace/text-file.ts";
@@ -67,7 +68,7 @@ export class Snapshot {
 
   /** Whether the working tree's file has been written, made or removed since the start. */
   drifted(path: string): boolean {
-    return !this.commit && Math.floor(entryAt(join(this.root, path))?.ctimeMs ?? Infinity) > this.#began;
+    return !this.commit && Math.floor(statsOf(join(this.root, path))?.ctimeMs ?? Infinity) > this.#began;
   }
 
   async #list(): Promise<Set<string>> {
@@ -92,7 +93,7 @@ export class Snapshot {
     if (!this.allows(path)) return { withheld: "denied" };
     if (this.commit) return this.stored(this.commit, path);
     const absolute = join(this.root, path);
-    const stats = entryAt(absolute);
+    const stats = statsOf(absolute);
     if (!stats?.isFile()) return undefined;
     const large = stats.size > LARGEST_FILE;
     const bytes = large ? Buffer.from(await Bun.file(absolute).slice(0, LARGEST_FILE).bytes()) : readFileSync(absolute);

@@ -1,11 +1,12 @@
 /** Gathers what a request asks to have reviewed. */
 import { readlinkSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { entryAt, realPath } from "../policy/places.ts";
+import { realPath } from "../policy/places.ts";
 import { AgentError } from "../protocol/failure.ts";
 import type { ChangedFile, ReviewRequest } from "../protocol/review.ts";
 import { linesOf, parsePatch } from "../system/patch.ts";
 import { isInside } from "../system/paths.ts";
+import { statsOf } from "../system/status.ts";
 import { KEY_LIKE } from "../workspace/private-keys.ts";
 import { requireGit } from "../workspace/worktree.ts";
 import { Git, LARGEST_DIFF } from "./git.ts";
@@ -47,7 +48,7 @@ const mayShowKey = ({ lines }: ChangedFile, signs: string): boolean =>
 
 async function newFile(snapshot: Snapshot, path: string): Promise<ChangedFile> {
   const absolute = join(snapshot.root, path);
-  if (entryAt(absolute)?.isSymbolicLink()) {
+  if (statsOf(absolute)?.isSymbolicLink()) {
     return { path, status: "added", remark: "a symbolic link", lines: allNew(readlinkSync(absolute)) };
   }
   // What is no file, such as a repository inside this one, has no text either.

@@ -7,12 +7,12 @@ import { delegation } from "./features/delegation.ts";
 import { files } from "./features/files.ts";
 import { goal } from "./features/goal.ts";
 import { hooks } from "./features/hooks.ts";
-import { interopFeatures } from "./features/interop.ts";
 import { learning } from "./features/learning.ts";
 import { lsp } from "./features/lsp.ts";
 import { mcp } from "./features/mcp.ts";
 import { memory } from "./features/memory.ts";
 import { models } from "./features/models.ts";
+import { outsideAgent } from "./features/outside-agent.ts";
 import { permissions } from "./features/permissions.ts";
 import { repository } from "./features/repository.ts";
 import { review } from "./features/review.ts";
@@ -53,7 +53,7 @@ export const FEATURES: readonly FeatureMaker[] = [
   web,
   mcp,
   lsp,
-  ...interopFeatures,
+  outsideAgent,
   delegation,
   // Before a turn stops, its agents finish and its goal is closed. Then come the check, the verifier and the review.
   ...[teamwork, workflows, goal, checking, verifier, review].map(rootOnly),

@@ -3,6 +3,7 @@ import { AgentError, type FailureCode } from "../protocol/failure.ts";
 import type { Json } from "../protocol/json.ts";
 import { parseJson } from "../system/conform.ts";
 import { readBytes } from "../system/http.ts";
+import { warn } from "../system/output.ts";
 
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
 const IP_ADDRESS = /^(?:\d+(?:\.\d+){3}|\[.*\])$/;
@@ -24,13 +25,18 @@ export interface Callers {
   allowedOrigins?: readonly string[];
 }
 
-export const isLoopback = (host: string): boolean => LOOPBACK.test(host) || host === "::1";
+/** Stricter than the test for outgoing requests: listening on 0.0.0.0 lets other machines in. */
+const isLocalOnly = (host: string): boolean => LOOPBACK.test(host) || host === "::1";
+
+export async function warnIfExposed(host: string): Promise<void> {
+  if (!isLocalOnly(host)) await warn("Other machines can reach this server over plain HTTP. Put TLS in front.");
+}
 
 /** Keeps web pages out: DNS rebinding shows in the Host, and a cross-site request in the Origin. */
 export function checkCaller({ headers }: Request, { host, allowedHosts = [], allowedOrigins = [] }: Callers): void {
   const name = (headers.get("host") ?? "").toLowerCase().replace(/:\d+$/, "");
   const listed = [host, ...allowedHosts].some((allowed) => allowed.toLowerCase() === name);
-  if (!listed && !isLoopback(name) && (isLoopback(host) || !IP_ADDRESS.test(name))) {
+  if (!listed && !isLocalOnly(name) && (isLocalOnly(host) || !IP_ADDRESS.test(name))) {
     throw new Refusal(403, "auth", "This Host is not allowed. List it in serve.allowed_hosts.");
   }
   const origin = headers.get("origin");

@@ -1,7 +1,7 @@
 import { loadSettings, type SettingsRequest } from "../config/settings.ts";
 import { print, warn } from "../system/output.ts";
 import { within } from "../system/time.ts";
-import { isLoopback } from "./guards.ts";
+import { warnIfExposed } from "./guards.ts";
 import { Hub } from "./hub.ts";
 import { listen } from "./listen.ts";
 import { announce, givenToken, ownToken, tokenPath } from "./local-servers.ts";
@@ -35,7 +35,7 @@ export async function serveHttp(request: SettingsRequest): Promise<void> {
   const withdraw = announce(env, url, cwd);
   void hub.sweep();
   for (const notice of settings.notices) await warn(notice);
-  if (!isLoopback(config.host)) await warn("Other machines can reach this server over plain HTTP. Put TLS in front.");
+  await warnIfExposed(config.host);
   if (!givenToken(env)) await warn(`The bearer token is in ${tokenPath(env)}`);
   await print(`Listening on ${server.url.origin}`);
 

@@ -1,11 +1,10 @@
 import { MODES } from "../protocol/agents.ts";
 import { COMMANDS } from "../protocol/commands.ts";
 import { STATUS_BY_CODE } from "../protocol/failure.ts";
-import type { JsonSchema } from "../protocol/json.ts";
+import { STRING, type JsonSchema } from "../protocol/json.ts";
 import { SESSION_REQUEST } from "../protocol/server.ts";
 import { VERSION } from "../system/version.ts";
 
-const STRING = { type: "string" };
 const INTEGER = { type: "integer" };
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/${name}` });

@@ -1,6 +1,5 @@
 import type { CommandSpec } from "../command.ts";
-import { JSON_FLAG } from "../flags.ts";
-import { SESSION_DEFAULTS } from "./server.ts";
+import { JSON_FLAG, LISTEN_FLAGS, SESSION_DEFAULTS } from "../flags.ts";
 
 const a2a = () => import("../a2a.ts");
 
@@ -60,8 +59,7 @@ export const interopCommands: CommandSpec[] = [
     details: `Callers send "Authorization: Bearer" with AGENT_A2A_TOKEN, with the token in the file that is named at
 start-up or, if a2a_server.issuer is set, with a JWT. A call that needs an approval is denied.`,
     flags: {
-      port: { value: "N", numeric: true, setting: "serve.port", summary: "By default, a free port" },
-      host: { value: "ADDRESS", setting: "serve.host", summary: "By default, 127.0.0.1" },
+      ...LISTEN_FLAGS,
       ...SESSION_DEFAULTS,
     },
     load: async () => (await a2a()).serve,

@@ -1,10 +1,7 @@
 import type { CommandSpec, Flags } from "../command.ts";
-import { JSON_FLAG, SESSION_FLAGS, TURN_FLAGS } from "../flags.ts";
+import { JSON_FLAG, LISTEN_FLAGS, SESSION_DEFAULTS, SESSION_FLAGS } from "../flags.ts";
 
 const WHICH_SERVER: Flags = { port: { value: "N", numeric: true, summary: "Only the server on this port" } };
-export const SESSION_DEFAULTS: Flags = Object.fromEntries(
-  Object.entries(TURN_FLAGS).filter(([, flag]) => flag.setting),
-);
 
 export const serverCommands: CommandSpec[] = [
   {
@@ -13,8 +10,7 @@ export const serverCommands: CommandSpec[] = [
     details: `Requests need "Authorization: Bearer" with AGENT_SERVE_TOKEN or, without that, the token in the file that
 is named at start-up. SIGTERM lets running turns finish for serve.drain_timeout seconds.`,
     flags: {
-      port: { value: "N", numeric: true, setting: "serve.port", summary: "By default, a free port" },
-      host: { value: "ADDRESS", setting: "serve.host", summary: "By default, 127.0.0.1" },
+      ...LISTEN_FLAGS,
       stdio: { summary: "Read commands and write events, one on each line" },
       hosted: { summary: 'With --stdio: wait for an "open" line, which can bring tools' },
       ...SESSION_FLAGS,

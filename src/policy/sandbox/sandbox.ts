@@ -1,3 +1,4 @@
+import { statsOf } from "../../system/status.ts";
 import { expandHome } from "../../system/paths.ts";
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -5,7 +6,7 @@ import type { SandboxMode } from "../../config/sections/policy.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readText } from "../../system/files.ts";
 
-import { entryAt, holds, realPath, type Places } from "../places.ts";
+import { holds, realPath, type Places } from "../places.ts";
 import { findBackend } from "./backends.ts";
 
 export const NO_SANDBOX =
@@ -14,7 +15,7 @@ export const NO_SANDBOX =
 /** The directories of a repository: its own, and for a worktree the one that it shares. */
 function gitDirectories(project: string): string[] {
   const dotGit = join(project, ".git");
-  if (!entryAt(dotGit)?.isFile()) return [dotGit];
+  if (!statsOf(dotGit)?.isFile()) return [dotGit];
   const own = realPath(resolve(project, /^gitdir: (.*)/.exec(readText(dotGit) ?? "")?.[1] ?? ".git"));
   // The file is the project's word. A worktree is real only if the repository points back at it.
   const back = readText(join(own, "gitdir"))?.trim();
@@ -74,7 +75,7 @@ export class Sandbox {
     const { home, project, config, hidden, cwd } = this.#places;
     const { temporary } = this;
     const dotFiles = holds(project, home) ? readdirSync(home).filter((name) => name.startsWith(".")) : [];
-    const present = (paths: string[]): string[] => paths.filter((path) => entryAt(path)?.isSymbolicLink() === false);
+    const present = (paths: string[]): string[] => paths.filter((path) => statsOf(path)?.isSymbolicLink() === false);
     const confinement = {
       writable: present([...this.#writable, temporary]),
       sealed: present([config, ...dotFiles.map((name) => join(home, name))]),

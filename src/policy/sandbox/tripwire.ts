@@ -1,7 +1,8 @@
 /** Landlock cannot keep single files of a writable project read-only, so changes to them are taken back afterwards. */
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { entryAt, realPath } from "../places.ts";
+import { statsOf } from "../../system/status.ts";
+import { realPath } from "../places.ts";
 
 interface State {
   mode: number;
@@ -16,10 +17,10 @@ const PLAIN_GIT_CONFIG =
 function capture(paths: readonly string[]): Map<string, State> {
   const states = new Map<string, State>();
   const files = paths.flatMap((path) =>
-    path.endsWith("hooks") && entryAt(path)?.isDirectory() ? readdirSync(path).map((name) => join(path, name)) : [path],
+    path.endsWith("hooks") && statsOf(path)?.isDirectory() ? readdirSync(path).map((name) => join(path, name)) : [path],
   );
   for (const path of files.filter((file) => !/\.(?:sample|rejected)$/.test(file))) {
-    const entry = entryAt(path);
+    const entry = statsOf(path);
     const isLink = entry?.isSymbolicLink() ?? false;
     if (!entry || !(isLink || entry.isFile())) continue;
     states.set(path, { mode: entry.mode, isLink, content: isLink ? readlinkSync(path, "buffer") : readFileSync(path) });
@@ -43,7 +44,7 @@ export function tripwire(paths: readonly string[]): () => string[] {
     const after = capture(paths);
     const all = [...new Set([...after.keys(), ...before.keys()])];
     const changed = all.filter((path) => !isHarmless(path, before.get(path), after.get(path)));
-    for (const path of changed) if (entryAt(path)) renameSync(path, `${path}.rejected`);
+    for (const path of changed) if (statsOf(path)) renameSync(path, `${path}.rejected`);
     for (const path of changed) {
       const old = before.get(path);
       // This runs outside the sandbox, so it must not follow a link that was put in the way.

@@ -1,6 +1,7 @@
 /** The builtins that change the shell's own state. */
 import { resolve } from "node:path";
-import { entryAt, realPath } from "../places.ts";
+import { statsOf } from "../../system/status.ts";
+import { realPath } from "../places.ts";
 import { isShellVariable, literal, type Arg, type Line } from "./line.ts";
 import { hasOnly, parseOptions } from "./options.ts";
 import { each, noneIf, type Program } from "./readers.ts";
@@ -50,7 +51,7 @@ const cd: Program = (line, args) => {
     ...new Set(paths.flatMap((path) => [resolve(path), ...(path.includes("..") ? [realPath(path)] : [])])),
   ];
   const arrive = (): void => void (line.scope.cwds = places);
-  const certain = args.length < 2 && places.every((place) => entryAt(realPath(place))?.isDirectory());
+  const certain = args.length < 2 && places.every((place) => statsOf(realPath(place))?.isDirectory());
   line.scope.touched.add("PWD");
   if (certain) arrive();
   else line.maybe(arrive);

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
+import { statsOf } from "../../system/status.ts";
 import type { Loss } from "../actions.ts";
-import { entryAt, realPath } from "../places.ts";
+import { realPath } from "../places.ts";
 import { literal, type Arg, type Line } from "./line.ts";
 import { has, hasOnly, mayHave, parseOptions, valuesOf, type Parsed } from "./options.ts";
 import type { Program } from "./readers.ts";
@@ -109,8 +110,8 @@ function lossOf(line: Line, name: string, args: Arg[]): Loss | undefined {
 /** A folder of ordinary files can pose as a bare repository, with a config that makes `git status` run a program. */
 function posesAsRepository(cwd: string): boolean {
   for (let directory = realPath(cwd); directory !== dirname(directory); directory = dirname(directory)) {
-    if (entryAt(`${directory}/HEAD`)) return true;
-    if (entryAt(`${directory}/.git`)) return false;
+    if (statsOf(`${directory}/HEAD`)) return true;
+    if (statsOf(`${directory}/.git`)) return false;
   }
   return false;
 }

@@ -1,8 +1,8 @@
 /** What is known while one command line is read. */
 import { isAbsolute, sep } from "node:path";
 import type { Environment } from "../../system/paths.ts";
+import { statsOf } from "../../system/status.ts";
 import { changesNothing, type Action, type FileTest } from "../actions.ts";
-import { entryAt } from "../places.ts";
 
 /** Files that a command names: those below `roots` that it `admits`. */
 export interface Listing {
@@ -124,7 +124,7 @@ export class Line {
     const listed: FileTest = (path) => (arg.under?.admits?.(path) ?? true) && (prints?.(path) ?? true);
     const tree = arg.known ? prints : listed;
     for (const path of paths) {
-      if (path.startsWith("/proc/") || entryAt(path)) this.add({ kind: "read", path, tree });
+      if (path.startsWith("/proc/") || statsOf(path)) this.add({ kind: "read", path, tree });
     }
     return paths.length > 0;
   }

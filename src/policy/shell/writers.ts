@@ -1,8 +1,9 @@
 /** Programs that change files, and which of their arguments they change. */
 import { basename, dirname } from "node:path";
 import { expandHome } from "../../system/paths.ts";
+import { statsOf } from "../../system/status.ts";
 import type { Loss } from "../actions.ts";
-import { entryAt, holds, realPath } from "../places.ts";
+import { holds, realPath } from "../places.ts";
 import type { Arg, Line } from "./line.ts";
 import { has, parseOptions, valuesOf } from "./options.ts";
 import { each, readsAll, type Program } from "./readers.ts";
@@ -71,7 +72,7 @@ function copies(moves: boolean): Program {
     const target = valuesOf(parsed, "-t --target-directory")[0] ?? sources.pop();
     if (!target) return "changes";
     readsAll(line, { operands: sources, options: [] }, () => false);
-    const intoDirectory = line.paths(target).some((path) => entryAt(realPath(path))?.isDirectory());
+    const intoDirectory = line.paths(target).some((path) => statsOf(realPath(path))?.isDirectory());
     const inside = sources.map(({ value, known }) => (known ? `${target.value}/${basename(value)}` : target.value));
     for (const value of intoDirectory && sources.length > 0 ? inside : [target.value]) {
       line.write({ ...target, value }, true);

@@ -10,7 +10,7 @@ import type { Model, ModelInfo, ModelRequest } from "../../models/model.ts";
 import type { Selector } from "../../models/selector.ts";
 import { textOf, type AssistantMessage, type Message, type UserMessage } from "../../protocol/messages.ts";
 import { tail } from "../../system/text.ts";
-import { outsideAgents } from "../features/interop.ts";
+import { outsideAgents } from "../features/outside-agent.ts";
 import type { Session } from "../session.ts";
 import { onlyReads, OutsideTurn } from "./outside-turn.ts";
 

@@ -1,4 +1,5 @@
 /** What in a project needs trust, and what each file would do with it. */
+import { statsOf } from "../../system/status.ts";
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import * as v from "valibot";
@@ -11,7 +12,7 @@ import { findSkills } from "../../context/skills.ts";
 import { shellLinesIn } from "../../context/template.ts";
 import { obeyedFiles } from "../../links/outside/program.ts";
 import { hooksIn, scriptsOf } from "../../policy/hooks.ts";
-import { entryAt, realPath } from "../../policy/places.ts";
+import { realPath } from "../../policy/places.ts";
 import { Redactor } from "../../policy/redact.ts";
 import { tighteningOnly } from "../../config/tighten.ts";
 import { AgentError } from "../../protocol/failure.ts";
@@ -38,7 +39,7 @@ function candidates(settings: Settings): Map<string, Candidate> {
   const { root, files, cwd } = settings;
   const found = new Map<string, Candidate>();
   const add = (path: string, describe: (text: string) => string[]): void => {
-    if (!entryAt(realPath(path))?.isFile()) return;
+    if (!statsOf(realPath(path))?.isFile()) return;
     const bytes = readFileSync(path);
     const does = describe(new TextDecoder().decode(bytes));
     if (does.length > 0) found.set(path, { bytes, does });

@@ -1,7 +1,6 @@
 /** The three ways into a review from a session: the command, the slash command, and the agent's own changes. */
 import { relative, resolve } from "node:path";
 import type { Turn } from "../../engine/turn.ts";
-import { entryAt } from "../../policy/places.ts";
 import { AgentError } from "../../protocol/failure.ts";
 import { typedText } from "../../protocol/messages.ts";
 import type { ReviewReport, ReviewRequest } from "../../protocol/review.ts";
@@ -14,6 +13,7 @@ import type { Request } from "../../review/subject.ts";
 import { saveTrace } from "../../review/traces.ts";
 import { readText } from "../../system/files.ts";
 import { displayPath, isInside } from "../../system/paths.ts";
+import { statsOf } from "../../system/status.ts";
 import { clip } from "../../system/text.ts";
 import type { Session } from "../session.ts";
 import { hostOf } from "./host.ts";
@@ -77,7 +77,7 @@ function ownChanges({ settings, strand }: Session, turn: Turn, base: string | un
   const goal = prompt?.role === "user" ? clip(typedText(prompt), LONGEST_GOAL) : undefined;
   const paths = [...turn.files].filter((path) => isInside(root, path));
   if (base) return { kind: "diff", goal, base, only: new Set(paths.map((path) => relative(root, path))) };
-  return { kind: "diff", goal, files: paths.filter((path) => entryAt(path)?.isFile()), whole: true };
+  return { kind: "diff", goal, files: paths.filter((path) => statsOf(path)?.isFile()), whole: true };
 }
 
 /** Returns what the agent is to fix, the first time. A disputed finding is for a person, and is never handed over. */

@@ -6,7 +6,7 @@ import { errorReply, INVALID_REQUEST, PARSE_ERROR, RpcError } from "../../system
 import { print, warn } from "../../system/output.ts";
 import { abortable, within } from "../../system/time.ts";
 import { VERSION } from "../../system/version.ts";
-import { bearerOf, checkBearer, checkCaller, isLoopback, readJson, Refusal } from "../guards.ts";
+import { bearerOf, checkBearer, checkCaller, readJson, Refusal, warnIfExposed } from "../guards.ts";
 import { listen } from "../listen.ts";
 import { givenToken, ownToken, tokenPath } from "../local-servers.ts";
 import { sessionExecutor } from "./executor.ts";
@@ -87,7 +87,7 @@ export async function serveA2a(settings: Settings, stop: AbortSignal): Promise<v
   const board = new TaskBoard(sessionExecutor(settings, store), config.a2a_server);
   const server = listen(host, port, a2aHandler(board, config, authenticate));
   for (const notice of settings.notices) await warn(notice);
-  if (!isLoopback(host)) await warn("Other machines can reach this server over plain HTTP. Put TLS in front.");
+  await warnIfExposed(host);
   await print(`Listening on ${server.url.origin}`);
   await abortable(Promise.withResolvers().promise, stop).catch(() => {});
   const stopped = server.stop();
