@@ -1,13 +1,15 @@
 import { AgentError, toFailure } from "../protocol/failure.ts";
 import { errorCode } from "../system/files.ts";
-import { print, warn } from "../system/output.ts";
+import { print, warn, writeError, writeOut } from "../system/output.ts";
 import type { Environment } from "../system/paths.ts";
+import { within } from "../system/time.ts";
 import { COMMIT, VERSION } from "../system/version.ts";
 import { COMMAND_TABLE } from "./command-table.ts";
 import { exitCode } from "./exit-code.ts";
 import { findCommand, parseArguments } from "./parse.ts";
 
 const BROKEN_PIPE = 141;
+const FLUSH_MS = 500;
 
 /** Empty if it has been deleted. */
 function currentDirectory(): string {
@@ -36,5 +38,8 @@ export async function dispatch(argv: string[], env: Environment): Promise<number
     if (command.name === "run") await (await import("./run/report.ts")).reportBadStart(rest, cwd, failure);
     else await warn(failure.message);
     return exitCode(failure);
+  } finally {
+    // Output that nobody waited for would be lost at the exit.
+    await within(FLUSH_MS, Promise.allSettled([writeOut(""), writeError("")]));
   }
 }
