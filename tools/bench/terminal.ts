@@ -25,9 +25,12 @@ export function launch(box: Box, args: string[]) {
     terminal: {
       cols: 120,
       rows: 40,
-      data(_, bytes) {
+      data(terminal, bytes) {
+        const output = Buffer.from(bytes).toString();
+        // As xterm answers. A transcript is drawn only once the terminal has said what it is.
+        if (output.includes("\x1b[>c")) terminal.write("\x1b[>41;379;0c");
         if (!waiter) return;
-        waiter.seen = waiter.seen.slice(-100) + Buffer.from(bytes).toString();
+        waiter.seen = waiter.seen.slice(-100) + output;
         if (waiter.seen.includes(waiter.text)) waiter.resolve();
       },
     },
