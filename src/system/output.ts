@@ -2,12 +2,26 @@
  * Standard output and error. `process.stdout` costs megabytes to load, and `Bun.stdout` leaves a pipe non-blocking,
  * which breaks the next program that writes to it.
  */
-import { write } from "node:fs";
+import { write, writeSync } from "node:fs";
 import { errorCode } from "./files.ts";
+import { libc } from "./libc.ts";
 import { printable } from "./text.ts";
 
+/** What a pipe that has any room takes whole. */
+const ATOMIC_BYTES = process.platform === "linux" ? 4096 : 512;
+const POLLOUT = 4;
+let poll: ((request: Int32Array, count: number, timeout: number) => number) | undefined;
+
+/** True if the write cannot block, and so needs no other thread. */
+function fitsAtOnce(descriptor: number, bytes: Uint8Array): boolean {
+  if (bytes.length > ATOMIC_BYTES || process.platform === "win32") return false;
+  poll ??= libc({ poll: { args: ["ptr", "u32", "i32"], returns: "i32" } }).poll;
+  return poll(Int32Array.of(descriptor, POLLOUT), 1, 0) === 1;
+}
+
 /** Returns how many bytes were taken. A stalled reader blocks another thread, so signals are still heard. */
-function writeSome(descriptor: number, bytes: Uint8Array): Promise<number> {
+async function writeSome(descriptor: number, bytes: Uint8Array): Promise<number> {
+  if (fitsAtOnce(descriptor, bytes)) return writeSync(descriptor, bytes);
   return new Promise((resolve, reject) => {
     write(descriptor, bytes, (error, count) => {
       if (errorCode(error) === "EAGAIN") setTimeout(resolve, 1, 0);
