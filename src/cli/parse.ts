@@ -1,27 +1,14 @@
-import { parseArgs, type ParseArgsOptionsConfig } from "node:util";
 import { AgentError } from "../protocol/failure.ts";
 import { looseName, nearest } from "../system/text.ts";
 import type { CommandSpec, Flag, Flags } from "./command.ts";
 import { GLOBAL_FLAGS } from "./flags.ts";
+import { tokenize } from "./tokens.ts";
 
 /** Other agents have these, for what is part of the selector here. */
 const MODEL_FLAGS_ELSEWHERE = ["effort", "provider", "reasoning", "thinking"];
 
 export function flagsOf(command: CommandSpec): Flags {
   return { ...GLOBAL_FLAGS, ...command.flags };
-}
-
-function tokenize(argv: string[], flags: Flags) {
-  const options: ParseArgsOptionsConfig = {};
-  for (const [name, { value, short }] of Object.entries(flags)) {
-    options[name] = { type: value ? "string" : "boolean", ...(short ? { short } : {}) };
-  }
-  // A prompt may be a Markdown list. No flag has a space in its name, so the parser is shown a plain word for it.
-  const args = argv.map((arg) => (/^-[^=\s]*\s/.test(arg) ? "text" : arg));
-  return parseArgs({ args, options, strict: false, tokens: true }).tokens.map((token) => {
-    if (token.kind === "positional") return { ...token, value: argv[token.index]! };
-    return token.kind === "option" && token.inlineValue === false ? { ...token, value: argv[token.index + 1]! } : token;
-  });
 }
 
 /** The command that the first words name, and the arguments without those words. Flags may come first. */
@@ -32,7 +19,7 @@ export function findCommand(
   const named = (name: string): CommandSpec | undefined => commands.find((command) => command.name === name);
   const [terminal, run] = [named("")!, named("run")!];
   const tokens = tokenize(argv, { ...flagsOf(terminal), ...flagsOf(run) });
-  const end = tokens.find((token) => token.kind === "option-terminator")?.index ?? argv.length;
+  const end = tokens.find((token) => token.kind === "terminator")?.index ?? argv.length;
   const first = tokens.find((token) => token.kind === "positional" && token.index < end)?.index ?? argv.length;
   const print = tokens.some((token) => token.kind === "option" && token.name === "print" && token.index < first);
   const word = argv[first] ?? "";
@@ -95,7 +82,7 @@ export function parseArguments(command: CommandSpec, argv: string[]): { args: st
       throw new AgentError("usage", `Unknown flag ${token.rawName}. ${hint}`);
     }
     const earlier = flag.multiple ? (flags.get(token.name) ?? []) : [];
-    flags.set(token.name, [...earlier, checkValue(token.name, flag, token.value, token.inlineValue)]);
+    flags.set(token.name, [...earlier, checkValue(token.name, flag, token.value, token.inline)]);
   }
   if (!flags.has("help")) checkCount(command, args);
   return { args, flags };

@@ -43,6 +43,7 @@ function explain(issue: v.BaseIssue<unknown>, path: KeyPath): string {
 
 /** Throws a `config` error that lists every problem, each after what `locate` makes of its path. */
 export function checkValues(values: JsonObject, locate: (path: KeyPath) => string): void {
+  if (Object.keys(values).length === 0) return;
   const problems = v.safeParse(configSchema, values).issues?.map((issue: v.BaseIssue<unknown>) => {
     const path = issue.path?.map((step) => step.key as string | number) ?? [];
     return `${locate(path)}: ${explain(issue, path)}`;
