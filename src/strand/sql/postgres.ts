@@ -132,6 +132,8 @@ class Postgres implements Database {
 export async function openPostgres(address: string): Promise<Database> {
   const url = URL.parse(address);
   if (!url) throw new AgentError("config", "The store is not a valid URL, such as postgres://user@host/database.");
+  // As with psql. Bun's own default never encrypts.
+  if (!url.searchParams.has("sslmode") && !process.env.PGSSLMODE) url.searchParams.set("sslmode", "prefer");
   const database = new Postgres(url);
   await database.start();
   return database;
