@@ -1,6 +1,7 @@
 /** What the fuzzer has found. The long inputs would take hours if the work were quadratic again. */
 import { expect, test } from "bun:test";
 import { parseMarkdown } from "../src/context/front-matter.ts";
+import { realPath } from "../src/policy/places.ts";
 import { linesOf } from "../src/system/patch.ts";
 import { MarkdownStream } from "../src/tui/markdown/stream.ts";
 import { IgnoreRules } from "../src/workspace/ignore.ts";
@@ -33,6 +34,14 @@ test.each(["[", "\\"])("an ignore rule whose class never closes matches nothing,
 
 test("an ignore rule that is longer than any path is dropped", () => {
   expect(new IgnoreRules("/", `${"**/".repeat(20_000)}a\n`).ignores("/", "a", false)).toBe(false);
+});
+
+test("a path that is too long to open is not walked, unless its dots make it short", async () => {
+  await using box = new Box();
+  box.sh("ln -s /etc link");
+  const deep = `${box.project}/${"a/".repeat(LONG / 2)}b`;
+  expect(realPath(deep)).toBe(deep);
+  expect(realPath(`${box.project}/${"a/../".repeat(LONG / 5)}link`)).toBe(realPath("/etc"));
 });
 
 test("a line of front matter may hold a long run of spaces", () => {

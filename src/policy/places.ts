@@ -1,11 +1,13 @@
 /** Where a path really leads, and what sort of place that is. */
 import { readlinkSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, parse, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, normalize, parse, sep } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { trueSpelling } from "../system/paths.ts";
 import { statsOf } from "../system/status.ts";
 
 const MOST_LINKS = 40;
+/** Twice what a POSIX kernel takes, since a relative path is joined to its directory here. */
+const LONGEST_PATH = sep === "/" ? 8192 : 65_536;
 const SEPARATOR = sep === "/" ? "/" : /[\\/]/;
 /** Links below these mean something else to each process. */
 const PER_PROCESS = /^\/(?:proc|dev\/(?:fd|std\w+))$/;
@@ -27,6 +29,11 @@ const AUTHORITY =
 
 /** Follows links as the kernel would, also where they dangle, come before `..`, or lead to what does not exist yet. */
 export function realPath(path: string): string {
+  if (path.length > LONGEST_PATH) {
+    // Only a program that first takes the dots out can open it.
+    const plain = normalize(path);
+    return plain.length > LONGEST_PATH ? plain : realPath(plain);
+  }
   let resolved = parse(path).root;
   const pending = path.slice(resolved.length).split(SEPARATOR).reverse();
   for (let links = 0, name = pending.pop(); name !== undefined; name = pending.pop()) {
