@@ -6,7 +6,9 @@ const ROOT = resolve(import.meta.dir, "..");
 const BINARY = `${ROOT}/dist/agent${process.platform === "win32" ? ".exe" : ""}`;
 
 const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-const sources = [...new Bun.Glob("{src/**,scripts/**,package-lock.json}").scanSync({ cwd: ROOT, absolute: true })];
+const sources = ["src/**", "scripts/**", "package-lock.json"].flatMap((pattern) => [
+  ...new Bun.Glob(pattern).scanSync({ cwd: ROOT, absolute: true }),
+]);
 
 if (sources.some((source) => modified(source) > modified(BINARY))) {
   const build = Bun.spawnSync([process.execPath, `${ROOT}/scripts/build.ts`], { stdio: ["ignore", 2, 2] });
