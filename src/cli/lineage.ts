@@ -83,7 +83,8 @@ export async function undo(invocation: Invocation): Promise<number> {
   const [settings, named] = [settingsOf(invocation), sessionReference(invocation)];
   const journal = Journal.of(settings);
   const hunks = flags.get("hunk");
-  const request = { redo: flags.has("redo"), skip: flags.has("skip"), paths: args[0] ? args : undefined, hunks };
+  const [redo, skip, background] = ["redo", "skip", "background"].map((flag) => flags.has(flag));
+  const request = { redo, skip, background, paths: args[0] ? args : undefined, hunks };
   if (args.includes("")) throw new AgentError("usage", "A path cannot be empty.");
   const { scope, resume } = await withStore(invocation, async (store) => {
     // The ids of hunks are those of `agent diff`, which shows one session.

@@ -31,6 +31,11 @@ export const LINEAGE_COMMANDS = {
       },
       hunks: { type: "array", items: { type: "string" }, description: "Only these hunks, by their ids in `diff`." },
       skip: { type: "boolean", description: "Counts the last turn as undone, and changes no file." },
+      background: {
+        type: "boolean",
+        description:
+          "Takes back what changed outside the turns' work: beside a server, or in a hook that is no turn's.",
+      },
       anySession: { type: "boolean", description: "Takes the working tree's last turn, whichever session made it." },
       ...RESTORE_FIELDS,
     },

@@ -1,7 +1,7 @@
 /** What is destroyed out of sight: repositories, files too large to copy first, and files between turns. */
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { say } from "../../tools/model-server/server.ts";
+import { call, say } from "../../tools/model-server/server.ts";
 import { Box, until } from "../support/box.ts";
 import { lacking } from "../support/needs.ts";
 import { prompt, serve } from "../support/serve.ts";
@@ -143,6 +143,69 @@ test("what the user changes beside a job that has to be stopped is not the agent
   await served.until(id, "job");
   await served.send(id, { type: "diff" });
   expect((await box.agent(["undo", "--all"])).stderr).toContain("nothing to undo");
+});
+
+const RESCUE = ["undo", "--background"];
+
+test.each(["stop_job", "the session's end"])(
+  "what a server destroys comes back after %s, if asked for",
+  async (end) => {
+    await using box = new Box({ a: "1", mine: "1", "~/server": "rm a; sleep 60" });
+    const { served, id } = await withJob(box, "sh ~/server");
+    box.write("mine", "2");
+    box.write("~/go", "");
+    await until(() => !existsSync(box.path("a")));
+    await (end === "stop_job" ? served.send(id, { type: "stop_job", id: "1" }) : served.kill("SIGTERM"));
+    await until(async () => (await box.agent(["undo", "a"])).stderr.includes("--background"));
+    expect([(await box.agent(RESCUE)).code, existsSync(box.path("a"))]).toEqual([4, false]);
+    await box.agent([...RESCUE, "a"]);
+    expect([box.read("a"), box.read("mine")]).toEqual(["1", "2"]);
+    await box.agent(["undo", "--redo"]);
+    expect(existsSync(box.path("a"))).toBe(false);
+  },
+);
+
+test("a later turn's command keeps what a server has destroyed, and takes none of it for its own", async () => {
+  await using box = new Box({ a: "1", b: "1", mine: "1", "~/server": "rm a; sleep 60", "~/script": "rm b" });
+  const { served, id } = await withJob(box, "sh ~/server");
+  const after = (await served.until(id, "result")).length;
+  box.write("mine", "2");
+  box.write("~/go", "");
+  await until(() => !existsSync(box.path("a")));
+  box.script(bash("sh ~/script"), say("Done."));
+  await served.send(id, prompt("go"));
+  expect((await served.until(id, "result", { after })).at(-1).files).toEqual(["b"]);
+  await box.agent([...RESCUE, "a"]);
+  await served.send(id, { type: "rewind", inferred: "take" });
+  expect(["a", "b", "mine"].map((name) => box.read(name))).toEqual(["1", "1", "2"]);
+});
+
+const claudeHook = (event: string, more = {}) =>
+  JSON.stringify({ hooks: { [event]: [{ hooks: [{ type: "command", command: "sh ~/hook", ...more }] }] } });
+const ownHook = (event: string) => `[[hooks]]\nevent = "${event}"\ncommand = "sh ~/hook"\n`;
+
+test.each([
+  ["a resume", ownHook("session_start"), "{}"],
+  ["an audit", ownHook("audit"), "{}"],
+  ["the end", "", claudeHook("SessionEnd")],
+  ["a prompt, unawaited", "", claudeHook("UserPromptSubmit", { async: true })],
+])("what a hook destroys at %s comes back, and hides no turn", async (when, config, settings) => {
+  await using box = new Box({ a: "1", b: "1", "~/hook": "rm -f a" });
+  await turn(box, []);
+  box.configure(config);
+  box.write("~/.claude/settings.json", settings);
+  const wait = when.includes("unawaited") ? [bash("sleep 0.3")] : [];
+  expect((await turn(box, [...wait, bash("echo 2 >b")], { args: ["-c"] })).result.files).toEqual(["b"]);
+  expect([(await box.agent(["undo"])).code, box.read("b"), existsSync(box.path("a"))]).toEqual([0, "1", false]);
+  expect([(await box.agent([...RESCUE, "--all"])).code, box.read("a")]).toEqual([0, "1"]);
+});
+
+test("what a hook changes on a call that only reads is part of the turn", async () => {
+  await using box = new Box({ a: "1", "~/hook": "rm -f a" });
+  box.configure(ownHook("post_tool_use"));
+  expect((await turn(box, [call("glob", { pattern: "*" })])).result.files).toEqual(["a"]);
+  await box.agent(["undo", "--all"]);
+  expect(box.read("a")).toBe("1");
 });
 
 test("what a hook changes as a session starts is a turn of its own, and hides none at a resume", async () => {

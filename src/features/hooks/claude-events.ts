@@ -112,8 +112,14 @@ export function claudeHooksFeature(session: FeatureContext): Feature {
     if (variables) launch.env = { ...launch.env, CLAUDE_ENV_FILE: variables };
     const data = hook.env?.CLAUDE_PLUGIN_DATA;
     if (data) mkdirSync(data, { recursive: true });
-    if (hook.background)
-      return void runHook(settings, launch, input, session.service(BACKGROUND).signal).catch(() => {});
+    if (hook.background) {
+      const { signal } = session.service(BACKGROUND);
+      // It counts as started once the files are saved.
+      return new Promise((started) => {
+        const detach = () => (started(), runHook(settings, launch, input, signal));
+        undoable(session, occasion, { command: hook.command, detached: true }, detach).catch(() => started());
+      });
+    }
     const outcome = await runHook(settings, launch, input, turn?.signal);
     if (variables && statsOf(variables)?.size)
       session.warnOnce(
@@ -148,9 +154,9 @@ export function claudeHooksFeature(session: FeatureContext): Feature {
       ...occasion.fields,
     });
     const all = [...chosen.values()];
-    await undoable(session, occasion, { command: all.map(({ command }) => command).join("\n") }, () =>
-      Promise.all(all.map((hook) => run(hook, input, occasion, answers))),
-    );
+    const command = all.flatMap((hook) => (hook.background ? [] : hook.command)).join("\n");
+    const runAll = () => Promise.all(all.map((hook) => run(hook, input, occasion, answers)));
+    await (command ? undoable(session, occasion, { command }, runAll) : runAll());
     return answers;
   }
 
@@ -159,8 +165,8 @@ export function claudeHooksFeature(session: FeatureContext): Feature {
   const blocked = (what: string, reasons: string[]): AgentError =>
     new AgentError("hook", `A hook blocked ${what}: ${session.redactor.text(reasons.join("\n"))}`);
 
-  async function start(source: string): Promise<void> {
-    const { blocks } = await fire({ event: "SessionStart", names: [source], fields: { source } });
+  async function start(source: string, turn?: Turn): Promise<void> {
+    const { blocks } = await fire({ event: "SessionStart", names: [source], fields: { source }, turn });
     for (const reason of blocks) session.notice(`A SessionStart hook failed: ${reason}`);
   }
 
@@ -198,10 +204,10 @@ export function claudeHooksFeature(session: FeatureContext): Feature {
       if (started) await start(strand.saved ? "resume" : "startup");
     },
 
-    async beforeStep() {
+    async beforeStep(turn) {
       const before = summary;
       summary = strand.state.digest?.summary;
-      if (started && summary !== before) await start("compact");
+      if (started && summary !== before) await start("compact", turn);
     },
 
     async prepare(turn, { text }) {

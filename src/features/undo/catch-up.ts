@@ -27,7 +27,9 @@ async function completeJournal({ keeps, session: { settings } }: Recorder): Prom
 }
 
 const madeBy = (session: string, records: readonly JournalRecord[]): Changed[] =>
-  records.filter((record) => record.type === "changed").filter((record) => record.session === session);
+  records
+    .filter((record) => record.type === "changed")
+    .filter((record) => record.session === session && !record.background);
 
 /** The files that the session's last turn changed, if that did not end. */
 export async function unendedFiles(recorder: Recorder): Promise<string[]> {

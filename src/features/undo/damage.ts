@@ -1,6 +1,6 @@
 import type { Settings } from "../../config/settings.ts";
 import { spelledOut } from "../../system/raw-names.ts";
-import { History } from "./history.ts";
+import { History, WHOLE_TREE } from "./history.ts";
 import { Journal } from "./journal.ts";
 import { fileOf, Store } from "./store.ts";
 import { TreeIndex } from "./tree-index.ts";
@@ -19,11 +19,13 @@ export interface Damage {
 /** Reads all that this tree's undo relies on. */
 export function findDamage(settings: Settings): Damage {
   const [journal, store] = [Journal.of(settings), new Store(settings)];
-  const history = new History(journal.after(0));
+  const records = journal.after(0);
+  const [history, background] = [new History(records), new History(records, { ...WHOLE_TREE, background: true })];
   const whole = new Map<string, boolean>();
   const isWhole = (at: string, hash: string): boolean =>
     whole.getOrInsertComputed(at, () => !!store.read({ at, hash }));
-  const steps = [...history.inForce.flatMap(({ remaining }) => remaining!), ...(history.redoable?.steps ?? [])];
+  const turns = [...history.inForce, ...background.inForce];
+  const steps = [...turns.flatMap(({ remaining }) => remaining!), ...(history.redoable?.steps ?? [])];
   const lost = steps.filter(({ before }) => before?.at && !isWhole(before.at, before.hash));
   const { places = [], hashes = [] } = TreeIndex.load(store.path(journal.indexName)) ?? {};
   const stale = places.filter((at, row) => at && !isWhole(at, hashes[row]!));

@@ -4,6 +4,8 @@ import type { ToolResult, UserMessage } from "../../protocol/messages.ts";
 import { GATE } from "../../session/authorize.ts";
 import type { Feature, FeatureContext, Service } from "../../session/feature.ts";
 import type { Turn } from "../../strand/turn.ts";
+import { isInside } from "../../system/paths.ts";
+import { realTarget } from "../../workspace/resolve.ts";
 import type { Recorder } from "./recorder.ts";
 import type { Changed } from "./records.ts";
 
@@ -38,14 +40,16 @@ export async function withChangesShown(
   return result;
 }
 
+type OwnCommand = { command: string; cwd?: string; paths?: readonly string[]; background?: boolean };
+
 /**
  * Runs a command of the user's own, such as the check or a hook, so that what it changes is part of the turn. `paths`
- * are the files that it is run for. Without a turn, the session is opening.
+ * are the files that it is run for. Without a turn, it is one of its own, unless it runs in the `background`.
  */
 export async function recorded<Result>(
   session: FeatureContext,
   turn: Turn | undefined,
-  { command, cwd, paths = [] }: { command: string; cwd?: string; paths?: readonly string[] },
+  { command, cwd, paths = [], background }: OwnCommand,
   run: () => Promise<Result>,
 ): Promise<Result> {
   if (!inProject(session)) return run();
@@ -54,7 +58,13 @@ export async function recorded<Result>(
   const [recorder, { intentionOf }] = [await session.service(RECORDER), await import("./recorder.ts")];
   const writes = paths.map((path) => ({ kind: "write", path }) as const);
   const intention = intentionOf(session, { command }, [...actions, ...writes]);
-  if (!turn) return recorder.keeps ? recorder.opening(intention, run) : run();
+  if (background) {
+    // Outside the project, such a command mostly adds to a log, which would be copied for each line.
+    const targets = intention.targets.filter(({ path }) => isInside(realTarget(session.settings.root), path));
+    if (intention.exact && targets.length === 0) return run();
+    Object.assign(intention, { targets, background });
+  }
+  if (!turn || background) return recorder.keeps ? recorder.outsideTurn(intention, run) : run();
   const end = await recorder.before(turn, intention);
   return run().finally(end);
 }

@@ -18,6 +18,8 @@ import { shownFrom } from "./report.ts";
 import { Store } from "./store.ts";
 import { Transaction, type Plan } from "./transaction.ts";
 
+const BACKGROUND_HINT = 'Files have changed beside a job or a hook: see "agent undo --background".';
+
 export type UndoRequest = Omit<CommandOf<"undo">, "type">;
 
 /** Runs `work` on all the journal's records, those that killed turns owed included, while nobody adds to them. */
@@ -61,14 +63,15 @@ export async function undoInTree(
   request: UndoRequest,
   tipOf?: (history: History) => number | undefined,
 ): Promise<RestoreReport & { tip?: number }> {
-  const { redo = false, skip, paths, hunks } = request;
+  const { redo = false, skip, paths, hunks, background } = request;
   if ([redo, skip, paths, hunks].filter(Boolean).length > 1 || paths?.length === 0 || hunks?.length === 0) {
     throw new AgentError("usage", "Give at most one of redo, skip, some paths and some hunks.");
   }
   if (!journal.exists)
     throw new AgentError("not_found", `There is nothing to ${redo ? "redo" : "undo"} in ${journal.root}.`);
   return withRecords(journal, settings, (records, running) => {
-    const [history, transaction] = [new History(records, scope), new Transaction(journal, settings, request)];
+    const history = new History(records, { ...scope, background });
+    const transaction = new Transaction(journal, settings, request);
     const { unfinished } = history;
     const next = redo ? history.redoable : history.inForce.at(-1)?.records.at(-1);
     if (unfinished && unfinished.time > (next?.time ?? 0) && !skip) {
@@ -79,7 +82,16 @@ export async function undoInTree(
     const { size } = journal.damaged;
     const damage = size > 0 ? `\nDamage to ${journal.file} hides ${plural(size, "record")} of changes.` : "";
     if (damage && !next) throw new AgentError("not_found", `There is nothing to ${redo ? "redo" : "undo"}.${damage}`);
-    const plan = { ...planOf(history, journal, settings, request), session: scope.session, tip: tipOf?.(history) };
+    const planned = (): Plan => {
+      try {
+        return planOf(history, journal, settings, request);
+      } catch (error) {
+        const others = redo || background ? [] : new History(records, { ...scope, background: true }).inForce;
+        if (!(error instanceof AgentError && error.code === "not_found" && others.length > 0)) throw error;
+        throw new AgentError("not_found", `${error.message} ${BACKGROUND_HINT}`);
+      }
+    };
+    const plan = { ...planned(), session: scope.session, tip: tipOf?.(history) };
     requireEnded(plan, running);
     const report = transaction.run(plan);
     return { ...report, summary: report.summary + damage, tip: plan.tip };

@@ -5,17 +5,20 @@ import type { Change, Changed, Intent, JournalRecord, Placed, Remaining } from "
 export interface TurnHistory {
   id: string;
   session: string;
+  background: boolean;
   records: Placed<Changed>[];
   remaining: Change[] | null;
 }
 
 /** `previous` is what its `remaining` replaced. */
-export type Restore = Placed<Intent> & { previous: Remaining };
+export type Restore = Placed<Intent> & { previous: Remaining; background: boolean };
 
 /** Whose work a command is about. */
 export interface Scope {
   /** Unset for all the tree's. */
   session?: string;
+  /** The background changes, in place of the turns. */
+  background?: boolean;
   includes(turn: TurnHistory): boolean;
 }
 
@@ -43,7 +46,7 @@ export class History {
 
   #add(record: Placed<Changed>): void {
     const { turn: id, session, steps, uncovered } = record;
-    const turn = this.#turns.get(id) ?? { id, session, records: [], remaining: null };
+    const turn = this.#turns.get(id) ?? { id, session, background: !!record.background, records: [], remaining: null };
     turn.records.push(record);
     if (steps.length + Object.keys(uncovered).length > 0) turn.remaining = (turn.remaining ?? []).concat(steps);
     this.#turns.delete(id);
@@ -56,7 +59,8 @@ export class History {
       const turn = this.#turns.get(id);
       if (turn) [previous[id], turn.remaining] = [turn.remaining, remaining];
     }
-    this.#restores.push({ ...intent, previous });
+    const background = Object.keys(previous).some((id) => this.#turns.get(id)!.background);
+    this.#restores.push({ ...intent, previous, background });
   }
 
   readonly #concerns = ({ session, remaining }: Intent): boolean => {
@@ -66,7 +70,8 @@ export class History {
   };
 
   get turns(): TurnHistory[] {
-    return [...this.#turns.values()].filter((turn) => this.#scope.includes(turn));
+    const scope = this.#scope;
+    return [...this.#turns.values()].filter((turn) => turn.background === !!scope.background && scope.includes(turn));
   }
 
   get inForce(): TurnHistory[] {

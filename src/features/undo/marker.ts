@@ -16,9 +16,9 @@ export const HEARTBEAT_MS = 100;
 export type Pending = Head & {
   session: string;
   /** The calls whose changes are not yet in the journal. */
-  calls: SavedTargets[];
+  calls: (SavedTargets & { background?: boolean })[];
   /** The tree as the running commands found it: the marker's index, with these rows changed. */
-  baseline?: Moment & { overlay?: Overlay };
+  baseline?: Moment & { overlay?: Overlay; background?: boolean };
 };
 
 /** Its lock ends with the turn's process, and the lock file's time says when that was last alive. */

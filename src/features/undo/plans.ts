@@ -55,7 +55,8 @@ export function planRedo({ redoable }: History): Plan {
 export function planRewind(all: readonly JournalRecord[], scope: Scope, seen: number): Plan {
   const [now, then] = [all, all.filter(({ time }) => time <= seen)].map((records) => new History(records, scope));
   const records = now!.turns.flatMap((turn) => turn.records).filter(({ time }) => time > seen);
-  const later = [...records, ...now!.restores.filter(({ time }) => time > seen)].sort((a, b) => a.time - b.time);
+  const restores = now!.restores.filter(({ time, background }) => time > seen && !background);
+  const later = [...records, ...restores].sort((a, b) => a.time - b.time);
   const earlier = new Map(then!.turns.map(({ id, remaining }) => [id, remaining]));
   const remaining: Remaining = {};
   for (const { id, remaining: current } of now!.turns) {

@@ -219,7 +219,7 @@ export class Recorder {
 
   #finish(tracker: Tracker): Promise<void> {
     clearTimeout(this.#idle);
-    this.#idle = setTimeout(() => tracker.close(), IDLE_MS).unref();
+    this.#idle = setTimeout(() => (tracker.following ? this.#idle?.refresh() : tracker.close()), IDLE_MS).unref();
     return tracker.finish();
   }
 
@@ -227,22 +227,25 @@ export class Recorder {
   async #follow(tracker: Tracker, call: Call, span: [from: number, to: number]): Promise<void> {
     const jobs = runningJobs(this.session, ...span);
     await Promise.all(jobs.map((job) => job.ended()));
-    if (jobs.every(({ stoppedBy }) => stoppedBy === undefined)) await this.#warnOnFailure(() => tracker.endLate(call));
+    const stopped = jobs.some(({ stoppedBy }) => stoppedBy !== undefined);
+    await this.#warnOnFailure(() => tracker.endLate(call, stopped));
   }
 
-  /** Runs a command before the first turn, as a turn of its own. A full disk must not keep the session from opening. */
-  async opening<Result>(intention: Intention, run: () => Promise<Result>): Promise<Result> {
+  /** Runs a command that belongs to no turn. A full disk must not keep a session from opening or closing. */
+  async outsideTurn<Result>(intention: Intention, run: () => Promise<Result>): Promise<Result> {
     let call: Call | undefined;
     await this.#warnOnFailure(async () => {
-      this.#tracker = this.#trackerFor(Journal.of(this.session.settings));
-      call = await this.#tracker.begin(intention);
+      if (!this.#changing) this.#tracker = this.#trackerFor(Journal.of(this.session.settings));
+      call = await this.#tracker!.begin(intention);
     });
-    const tracker = this.#tracker;
-    const end = (): Promise<void> => tracker!.end(call!).finally(() => this.#finish(tracker!));
+    const tracker = this.#tracker!;
+    const end = (): Promise<void> =>
+      tracker.endLate(call!, true).finally(() => this.#changing || this.#finish(tracker));
     return run().finally(() => call && this.#warnOnFailure(end));
   }
 
-  close(): void {
+  async close(): Promise<void> {
+    await this.#warnOnFailure(async () => this.#tracker?.endLeft());
     clearTimeout(this.#idle);
     this.#tracker?.close();
   }

@@ -28,7 +28,13 @@ export type Changed = Findings & {
   began: number;
   /** It was found by comparing the whole tree. */
   scanned?: true;
+  /** It was no turn's work, and may well be the user's. Only an undo that asks for such changes sees it. */
+  background?: true;
 };
+
+/** Background changes count as a turn beside the one during which they were found. */
+export const authorOf = (turn: string, background: boolean | undefined): Pick<Changed, "turn" | "background"> =>
+  background ? { turn: `${turn}+`, background } : { turn };
 
 /** By turn: its changes that are in force, or null once there is nothing left of it to undo. */
 export type Remaining = Record<string, Change[] | null>;

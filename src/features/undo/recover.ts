@@ -8,7 +8,7 @@ import { GitCopy } from "./git-copy.ts";
 import type { Journal } from "./journal.ts";
 import { HEARTBEAT_MS, Marker, type Pending } from "./marker.ts";
 import { Mirror } from "./mirror.ts";
-import { noFindings, type Changed, type Findings, type JournalRecord } from "./records.ts";
+import { authorOf, noFindings, type Changed, type Findings, type JournalRecord } from "./records.ts";
 import { Store } from "./store.ts";
 import { compareTargets, type SavedTargets, type TargetDifference } from "./targets.ts";
 import { TreeIndex } from "./tree-index.ts";
@@ -55,9 +55,17 @@ async function recordRest(journal: Journal, settings: Settings, marker: Marker, 
   const timesHold = !isRemote(root);
   const known = (since: number, began?: number): KnownStep[] =>
     othersSteps(journal, marker.turn, [], () => journal.after(since), began);
-  const record = (findings: Findings, more: Pick<Changed, "began" | "scanned">): void => {
+  const record = (findings: Findings, more: Pick<Changed, "began" | "scanned">, background?: boolean): void => {
     if (isEmpty(findings)) return;
-    journal.append({ type: "changed", session, turn: marker.turn, head, branch, ...more, ...findings });
+    journal.append({
+      type: "changed",
+      session,
+      ...authorOf(marker.turn, background),
+      head,
+      branch,
+      ...more,
+      ...findings,
+    });
   };
   /** How long after the last heartbeat a path changed. */
   const lateness = (differences: readonly Difference[], began: number): ((path: string) => number) => {
@@ -77,7 +85,7 @@ async function recordRest(journal: Journal, settings: Settings, marker: Marker, 
       return !before && isLast && late(path) > DYING_MS ? "other" : "inferred";
     };
     blame(differences, known(saved.since, saved.time), saved.until, judge, findings);
-    record(findings, { began: saved.time });
+    record(findings, { began: saved.time }, saved.background);
   }
 
   const index = baseline && TreeIndex.load(marker.indexFile);
@@ -97,7 +105,7 @@ async function recordRest(journal: Journal, settings: Settings, marker: Marker, 
     return isLast && others ? "other" : "inferred";
   };
   blame(differences, known(baseline.since), baseline.until, judge, findings);
-  record(findings, { began: baseline.time, scanned: true });
+  record(findings, { began: baseline.time, scanned: true }, baseline.background);
 }
 
 /**

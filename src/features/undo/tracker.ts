@@ -10,7 +10,7 @@ import { HeldFiles } from "./held.ts";
 import { treeRoot, type Journal } from "./journal.ts";
 import { Marker } from "./marker.ts";
 import { Mirror } from "./mirror.ts";
-import { noFindings, type Changed, type Findings, type JournalRecord } from "./records.ts";
+import { authorOf, noFindings, type Changed, type Findings, type JournalRecord } from "./records.ts";
 import { isEmpty, othersSteps, recover } from "./recover.ts";
 import { isUnder } from "./scan.ts";
 import { contentsInMemory, filesOf, Store } from "./store.ts";
@@ -24,10 +24,14 @@ export interface Intention {
   command: boolean;
   /** Nothing but the targets can change. */
   exact: boolean;
+  /** It is no part of a turn's work, so a plain undo leaves what it changes. */
+  background?: boolean;
 }
 
 /** A call that has begun. */
 export type Call = { saved: SavedTargets; intention: Intention };
+
+type Suspect = "turn" | "background" | undefined;
 
 function overlap(one: Intention, other: Intention): boolean {
   const within = (inner: Intention, outer: Intention): boolean => {
@@ -51,7 +55,7 @@ export class Tracker {
   readonly #watchFrom: number;
   readonly #held: HeldFiles;
   readonly #calls = new Set<Call>();
-  /** The calls whose jobs have outlived their turn. */
+  /** The calls that have outlived their turn. What changes beside them is in the background. */
   readonly #left = new Set<Call>();
   readonly #copies = new Map<string, Copy>();
   #turn: ReturnType<typeof newTurn> | undefined;
@@ -77,9 +81,16 @@ export class Tracker {
     return isInside(this.place.root, this.place.settings.dirs.home);
   }
 
-  /** Whether a command is running that may change what it does not name. */
-  get #watching(): boolean {
-    return !this.#inHome && [...this.#calls].some(({ saved }) => !saved.exact);
+  /** Whose commands are running that may change what they do not name. */
+  get #suspect(): Suspect {
+    const open = this.#inHome ? [] : [...this.#calls, ...this.#left].filter(({ saved }) => !saved.exact);
+    if (open.length === 0) return undefined;
+    return open.some((call) => this.#calls.has(call) && !call.intention.background) ? "turn" : "background";
+  }
+
+  /** Whether something from an earlier turn is still running. */
+  get following(): boolean {
+    return this.#left.size > 0;
   }
 
   get #lastTime(): number {
@@ -98,16 +109,18 @@ export class Tracker {
     return othersSteps(this.journal, this.#turn!.id, running, records, call?.saved.time);
   }
 
-  async #record(findings: Findings, more: Pick<Changed, "began" | "scanned">, call?: Call): Promise<void> {
+  async #record(findings: Findings, more: Pick<Changed, "began" | "scanned">, by: Call | Suspect): Promise<void> {
     if (isEmpty(findings)) return;
     const [journal, turn] = [this.journal, this.#turn!];
-    const body = { type: "changed", session: this.#session, turn: turn.id, ...more, ...findings } as const;
+    const call = typeof by === "object" ? by : undefined;
+    const author = authorOf(turn.id, by === "background" || call?.intention.background);
+    const body = { type: "changed", session: this.#session, ...author, ...more, ...findings } as const;
     turn.records.push((await journal?.exclusively(() => journal.append(body))) ?? { ...body, time: 0, root: "" });
-    this.onFindings(findings, call);
+    if (!author.background) this.onFindings(findings, call);
   }
 
   #mark(): void {
-    const [marker, index] = [this.#marker, this.#watching ? this.#mirror?.index : undefined];
+    const [marker, index] = [this.#marker, this.#suspect ? this.#mirror?.index : undefined];
     if (!marker) return;
     if (index && (index.worthSaving || this.#linked !== index.saved)) {
       index.keepAt(marker.indexFile, this.#store!.path(this.journal!.indexName));
@@ -116,31 +129,31 @@ export class Tracker {
     marker.write({
       ...headOf(this.place.root),
       session: this.#session,
-      calls: [...this.#calls].map(({ saved }) => saved),
-      baseline: index && { ...this.#baseline!, overlay: index.overlay },
+      calls: [...this.#calls].map(({ saved, intention }) => ({ ...saved, background: intention.background })),
+      baseline: index && { ...this.#baseline!, overlay: index.overlay, background: this.#suspect === "background" },
     });
   }
 
   /** What differs from the last scan is the agent's only if one of its commands has been running since. */
-  async #scan(running: boolean, signal?: AbortSignal): Promise<void> {
-    const [store, before, since] = [this.#store, this.#baseline, this.#lastTime];
+  async #scan(suspect: Suspect, signal?: AbortSignal): Promise<void> {
+    const [store, before, since, running] = [this.#store, this.#baseline, this.#lastTime, !!suspect];
     const load = (): TreeIndex | undefined => store && TreeIndex.load(store.path(this.journal!.indexName));
     const mirror = (this.#mirror ??= new Mirror(this.place, load() ?? new TreeIndex(), this.#watchFrom));
-    if (store && !running) mirror.check(store);
+    if (store && suspect !== "turn") mirror.check(store);
     let differences = await mirror.refresh(running, signal);
     if (store) {
       this.#held.rescue(differences, store.keep);
       if (running) differences = differences.concat(await this.#lostFromGit());
-      if (this.#watching || !running) this.#held.hold(mirror.index);
+      if (this.#suspect || !running) this.#held.hold(mirror.index);
       else this.#held.release();
     }
     this.#baseline = { time: mirror.time, until: Date.now(), since };
     if (before && differences.length > 0) {
       const findings = noFindings();
       blame(differences, this.#known(before.since), before.until, () => "inferred", findings);
-      await this.#record(findings, { began: before.time, scanned: true });
+      await this.#record(findings, { began: before.time, scanned: true }, suspect);
     }
-    if (store && (this.#watching || !running)) await this.#copyGit(running);
+    if (store && (this.#suspect || !running)) await this.#copyGit(running);
   }
 
   #lostFromGit(): Promise<Difference[]> {
@@ -195,9 +208,10 @@ export class Tracker {
       }
       // So that each file's steps are recorded in the order in which they were made.
       for (const call of this.#calls) if (overlap(call.intention, intention)) await this.#recordTargets(call, true);
-      if (this.#watching) await this.#scan(true);
+      const suspect = this.#suspect;
+      if (suspect === "turn") await this.#scan(suspect);
       const saved = saveTargets(this.place, intention.targets, { command, exact, since: this.#lastTime }, this.#copies);
-      if (!saved.exact && !this.#inHome && !this.#watching) await this.#scan(false, signal);
+      if (!saved.exact && !this.#inHome && suspect !== "turn") await this.#scan(suspect, signal);
       const call = { saved, intention };
       this.#calls.add(call);
       this.#mark();
@@ -209,25 +223,31 @@ export class Tracker {
   end(call: Call, goesOn = false): Promise<void> {
     return this.#guarded(async () => {
       if (!this.#calls.has(call)) return;
-      const watching = this.#watching;
+      const suspect = this.#suspect;
       await this.#recordTargets(call, goesOn, this.#left.delete(call));
-      if (watching) await this.#scan(true);
+      if (suspect === "turn" || (suspect && !call.saved.exact)) await this.#scan(suspect);
       this.#mark();
     });
   }
 
-  /** Ends a call whose job outlived its turn. All that it changed is inferred, as the user was at work meanwhile. */
-  async endLate(call: Call): Promise<void> {
-    if (!this.#left.has(call)) return;
+  /** Ends a call that may have outlived its turn. All that it changed is then inferred, as the user was at work. */
+  async endLate(call: Call, background: boolean): Promise<void> {
+    if (!this.#left.has(call)) return this.end(call);
     const between = !this.#turn;
+    if (background || !between) call.intention = { ...call.intention, background: true };
     this.#turn ??= newTurn();
     this.#calls.add(call);
     await this.end(call).finally(() => between && this.finish());
   }
 
+  /** Ends all the calls that have outlived their turn. */
+  async endLeft(): Promise<void> {
+    for (const call of Array.from(this.#left)) await this.endLate(call, true);
+  }
+
   /** Ends the turn, once all its calls have ended or left jobs running. */
   async finish(): Promise<void> {
-    for (const call of this.#calls) this.#left.add(call);
+    for (const call of this.journal ? this.#calls : []) this.#left.add(call);
     this.#calls.clear();
     const [turn, journal, store] = [this.#turn, this.journal, this.#store];
     this.#marker?.remove();

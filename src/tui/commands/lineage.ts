@@ -52,9 +52,10 @@ export async function restore(app: App, command: Rewind | CommandOf<"undo">): Pr
   return options !== undefined && restore(app, { ...command, ...options });
 }
 
-/** `argument` is a path, or `--skip`. */
+/** `argument` is a path, `--skip` or `--background`. */
 export function undo(app: App, argument: string): Promise<unknown> {
   if (argument === "--skip") return restore(app, { type: "undo", skip: true });
+  if (argument === "--background") return restore(app, { type: "undo", background: true });
   return restore(app, { type: "undo", paths: argument ? [argument.replace(/^@/, "")] : undefined });
 }
 
