@@ -1,7 +1,7 @@
 /** The secrets in a project's credential files, so that they are masked whatever prints them. */
 import { basename, join } from "node:path";
 import { entriesIn, namesIn, readSmallText } from "../system/files.ts";
-import { changedSince, statsOf } from "../system/status.ts";
+import { changedSince, eachStatus, statsOf } from "../system/status.ts";
 import { isCredentialVariable, isPlainKey, mayHoldCredentials } from "./credentials.ts";
 import { realPath } from "./places.ts";
 import { isStock, looksRandom, scanSecrets } from "./secrets.ts";
@@ -72,7 +72,7 @@ function spellingsOf(value: string): string[] {
   return [...new Set([value, ...escaped, bytes.toString("hex"), ...base64])].filter((one) => one.length >= MIN_LENGTH);
 }
 
-type Listing = { entries: number; folders: string[]; stamp: string };
+type Listing = { entries: number; folders: string[]; ino?: number; ctimeMs: number };
 
 export class ProjectSecrets {
   readonly #root: string;
@@ -95,25 +95,37 @@ export class ProjectSecrets {
 
   #list(folder: string): Listing {
     const [time, stats] = [Date.now(), statsOf(`${folder}/.`)];
-    const [known, stamp] = [this.#listed.get(folder), `${stats?.ino} ${stats?.ctimeMs}`];
-    if (known?.stamp === stamp) return known;
     const [entries, folders] = [entriesIn(folder) ?? [], [] as string[]];
     for (const entry of entries) {
       if (!entry.isDirectory()) {
         if (mayHoldCredentials(entry.name)) this.#note(join(folder, entry.name));
       } else if (!NOT_SEARCHED.includes(entry.name)) folders.push(join(folder, entry.name));
     }
-    const listing = { entries: entries.length, folders, stamp };
+    const listing = { entries: entries.length, folders, ino: stats?.ino, ctimeMs: stats?.ctimeMs ?? 0 };
     if (stats && !changedSince(stats, time)) this.#listed.set(folder, listing);
     return listing;
+  }
+
+  #forgetChanged(root: string): void {
+    const prefix = join(root, "/");
+    const folders = [...this.#listed.keys()].filter((folder) => folder === root || folder.startsWith(prefix));
+    if (folders.length === 0) return;
+    if (!entriesIn(root)) return this.#listed.clear();
+    const paths = folders.map((folder) => `./${folder.slice(root.length)}/.`);
+    eachStatus(root, paths, (status, at) => {
+      const { ino, ctimeMs } = this.#listed.get(folders[at]!)!;
+      if (!status || status.ino !== ino || Math.abs(status.ctimeMs - ctimeMs) > 0.001)
+        this.#listed.delete(folders[at]!);
+    });
   }
 
   /** Yields the number of entries in each folder. */
   *#searchBelow(root: string): Generator<number> {
     let room = MAX_SEARCHED;
     const pending = [root];
+    this.#forgetChanged(root);
     for (const folder of pending) {
-      const { entries, folders } = this.#list(folder);
+      const { entries, folders } = this.#listed.get(folder) ?? this.#list(folder);
       if ((room -= entries) <= 0) return;
       for (const inner of folders) pending.push(inner);
       yield entries;

@@ -5,6 +5,7 @@ import { libc } from "./libc.ts";
 
 export interface Status {
   mode: number;
+  ino: number;
   ctimeMs: number;
   mtimeMs: number;
   size: number;
@@ -12,9 +13,9 @@ export interface Status {
 }
 
 const STATX = process.platform === "linux" ? ({ x64: 332, arm64: 291 } as Record<string, number>)[process.arch] : 0;
-const [AT_SYMLINK_NOFOLLOW, WANTED_FIELDS] = [0x100, 0x2c7];
+const [AT_SYMLINK_NOFOLLOW, WANTED_FIELDS] = [0x100, 0x3c7];
 /** Where `struct statx` has them, in 32-bit words. */
-const [LINKS, MODE, SIZE, CTIME, MTIME] = [4, 7, 10, 24, 28];
+const [LINKS, MODE, INODE, SIZE, CTIME, MTIME] = [4, 7, 8, 10, 24, 28];
 
 let syscall:
   | ((call: number, at: number, path: Pointer, flags: number, mask: number, out: Pointer) => number)
@@ -46,13 +47,14 @@ export function eachStatus(
   syscall ??= libc({ syscall: { args: ["i64", "i32", "ptr", "i32", "u32", "ptr"], returns: "i32" } }).syscall;
   const [names, words] = [Buffer.from(`${paths.join("\0")}\0`), new Uint32Array(64)];
   const [first, out, directory] = [ptr(names), ptr(words), openSync(root, "r")];
-  const status: Status = { mode: 0, ctimeMs: 0, mtimeMs: 0, size: 0, nlink: 0 };
+  const status: Status = { mode: 0, ino: 0, ctimeMs: 0, mtimeMs: 0, size: 0, nlink: 0 };
   try {
     for (let at = 0, offset = 0; at < paths.length; at++, offset = names.indexOf(0, offset) + 1) {
       const failed =
         syscall(STATX, directory, (first + offset) as Pointer, AT_SYMLINK_NOFOLLOW, WANTED_FIELDS, out) !== 0;
       status.mode = words[MODE]! & 0xffff;
       status.nlink = words[LINKS]!;
+      status.ino = words[INODE]! + words[INODE + 1]! * 2 ** 32;
       status.size = words[SIZE]! + words[SIZE + 1]! * 2 ** 32;
       status.ctimeMs = words[CTIME]! * 1000 + words[CTIME + 2]! / 1e6;
       status.mtimeMs = words[MTIME]! * 1000 + words[MTIME + 2]! / 1e6;

@@ -11,7 +11,7 @@ import { ignoreTest } from "../../workspace/walk.ts";
 import type { Difference } from "./blame.ts";
 import { SIZE } from "./differing.ts";
 import { isUnder, Scanner, type Scan } from "./scan.ts";
-import { fileOf, filesOf, mayHaveMovedIn, MOVED_IN, treeRoom, versionOf, type Store } from "./store.ts";
+import { fileOf, mayHaveMovedIn, MOVED_IN, treeRoom, versionOf, type Store } from "./store.ts";
 import type { Place } from "./targets.ts";
 import { trackedAmong } from "./tracked.ts";
 import type { TreeIndex } from "./tree-index.ts";
@@ -111,7 +111,7 @@ export class Mirror {
   /** Has the files saved afresh whose copies are gone or may be damaged. */
   check(store: Store): void {
     const { index } = this;
-    const doubtful = new Set(store.touch(filesOf(index.places)));
+    const doubtful = new Set(store.touch(index.files));
     if (doubtful.size === 0) return;
     index.places.forEach((place, row) => doubtful.has(fileOf(place)) && index.expire(row));
     this.#scanner.distrust();

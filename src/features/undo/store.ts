@@ -27,13 +27,20 @@ export type Keep = (bytes: Uint8Array) => Pick<Version, "hash" | "at">;
 const compress = (bytes: Uint8Array): Buffer => Bun.zstdCompressSync(bytes, { level: 1 });
 export const fileOf = (at: string): string => at.slice(0, at.indexOf(":"));
 
-export function filesOf(places: readonly (string | undefined)[]): Set<string> {
-  const names = new Set<string>();
+/** How many of these places are in each file. */
+export function countFiles(places: readonly (string | undefined)[]): Map<string, number> {
+  const counts = new Map<string, number>();
   let last = "\0";
-  // Neighbours are mostly in one pack.
-  for (const at of places) if (at && !at.startsWith(last)) names.add((last = fileOf(at)));
-  return names;
+  for (const at of places) {
+    if (!at) continue;
+    // Neighbours are mostly in one pack.
+    if (!at.startsWith(last)) last = fileOf(at);
+    counts.set(last, (counts.get(last) ?? 0) + 1);
+  }
+  return counts;
 }
+
+export const filesOf = (places: readonly (string | undefined)[]): Set<string> => new Set(countFiles(places).keys());
 
 /** What is at `path` now. Without `keep`, or if it cannot be read, only its stamp is taken. */
 export function versionOf(path: string, stats: Stats, keep: Keep | undefined): Version {

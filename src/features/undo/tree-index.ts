@@ -6,6 +6,7 @@ import { makePrivateDirectory } from "../../system/files.ts";
 import { changedSince } from "../../system/status.ts";
 import type { Version } from "../../workspace/version.ts";
 import { CTIME, INODE, MODE, SIZE, WIDTH } from "./differing.ts";
+import { countFiles, fileOf } from "./store.ts";
 
 const HEADER_BYTES = 8;
 const MAX_SEARCHES = 16;
@@ -73,6 +74,9 @@ export class TreeIndex {
   readonly #rows = new Map<string, number>();
   #searches = 0;
   #keptBytes: number | undefined;
+  /** Both are worked out once, and then kept up to date: a live session asks for them before each command. */
+  #uncopied: Set<string> | undefined;
+  #rowsInFile: Map<string, number> | undefined;
 
   rowOf(path: string): number | undefined {
     if (this.#searches <= MAX_SEARCHES && !this.#rows.has(path)) {
@@ -85,7 +89,30 @@ export class TreeIndex {
 
   /** The files whose content was not kept. */
   get uncopied(): string[] {
-    return this.paths.filter((_, row) => this.places[row] === "" && this.hashes[row] !== "");
+    return [...(this.#uncopied ??= new Set(this.paths.filter((_, row) => this.#isUncopied(row))))];
+  }
+
+  #isUncopied(row: number): boolean {
+    return this.places[row] === "" && this.hashes[row] !== "";
+  }
+
+  /** The store's files that hold its contents. */
+  get files(): string[] {
+    return [...(this.#rowsInFile ??= countFiles(this.places)).keys()];
+  }
+
+  #place(row: number, at: string): void {
+    const counts = this.#rowsInFile;
+    const count = (place: string | undefined, more: number): void => {
+      if (!counts || !place) return;
+      const total = (counts.get(fileOf(place)) ?? 0) + more;
+      if (total > 0) counts.set(fileOf(place), total);
+      else counts.delete(fileOf(place));
+    };
+    count(this.places[row], -1);
+    count((this.places[row] = at), 1);
+    if (this.#isUncopied(row)) this.#uncopied?.add(this.paths[row]!);
+    else this.#uncopied?.delete(this.paths[row]!);
   }
 
   #keptIn(row: number): number {
@@ -174,7 +201,7 @@ export class TreeIndex {
     const settled = stats && !changedSince(stats, status.time);
     this.numbers.set([version?.mode ?? 0, settled ? stats.ctimeMs : 0, stats?.size ?? 0, stats?.ino ?? 0], row * WIDTH);
     this.hashes[row] = version?.hash ?? "";
-    this.places[row] = version?.at ?? "";
+    this.#place(row, version?.at ?? "");
     if (this.#keptBytes !== undefined) this.#keptBytes += this.#keptIn(row) - kept;
     this.#unsaved.add(row);
   }
@@ -182,7 +209,7 @@ export class TreeIndex {
   /** Has a row's content read and kept afresh by the next scan. */
   expire(row: number): void {
     this.numbers[row * WIDTH + CTIME] = 0;
-    this.places[row] = "";
+    this.#place(row, "");
     this.#keptBytes = undefined;
     this.#mustSave = true;
   }
