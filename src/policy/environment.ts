@@ -77,7 +77,11 @@ const environments = new WeakMap<Settings, Environment>();
 
 /** The environment for any program that we start: the user's, less the credentials that `env_pass` does not name. */
 export function childEnvironment(settings: Settings): Environment {
-  return environments.getOrInsertComputed(settings, withoutCredentials);
+  return environments.getOrInsertComputed(settings, () => {
+    const env = withoutCredentials(settings);
+    // A job's input is a socket, which an outermost bash takes for a remote login: it would run ~/.bashrc.
+    return Number(env.SHLVL) >= 1 ? env : { ...env, SHLVL: "1" };
+  });
 }
 
 /** The withheld variables that `text` names. */

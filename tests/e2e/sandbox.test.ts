@@ -193,6 +193,19 @@ describe.skipIf(noLandlock)("auto mode", () => {
     await (await Terminal.open(box)).sees("guarded");
   });
 
+  test.each([
+    ["auto", {}],
+    ["free", {}],
+    ["free", { SHLVL: "0" }],
+  ])("a job does not run ~/.bashrc in %s mode where no shell started the agent: %j", async (mode, env) => {
+    await using box = new Box({ "~/.bashrc": "echo from bashrc" });
+    Object.assign(box.env, env);
+    box.script(call("bash", { command: "echo started", background: true }));
+    const [{ output }] = (await box.run(["go", "--mode", mode])).tools;
+    expect(output).toContain("started");
+    expect(output).not.toContain("bashrc");
+  });
+
   test("scratch files need no approval", async () => {
     await using box = new Box();
     box.script(bash('d=$(mktemp -d) && echo x > "$d/a" && mkdir $TMPDIR/b && rm -rf "$d"'), bash("rm -rf $TMPDIR/b"));
