@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { ABI, landlockVersion } from "../../src/policy/sandbox/landlock.ts";
 import { call, httpError, say } from "../../tools/model-server/server.ts";
 import { BINARY, Box, until } from "../support/box.ts";
-import { asNobody, isRoot, kernel, noBubblewrap, noLandlock } from "../support/sandbox.ts";
+import { asNobody, isRoot, kernel, noBubblewrap, noLandlock, noNamespaces } from "../support/sandbox.ts";
 import { Terminal } from "../support/terminal.ts";
 import { bash } from "../support/tools.ts";
 
@@ -122,6 +122,15 @@ for (const { name, skip, wrapper } of SETUPS) {
       expect(Object.values(await attempt(box, ["grep correcthorse ~/.npmrc"], named))).toEqual([true]);
     });
 
+    test("git reads the files that its config includes", async () => {
+      await using box = new Box({
+        "~/.gitconfig": "[include]\npath = dotfiles/work\n[github]\ntoken = correcthorse\n",
+        "~/dotfiles/work": "[user]\nname = Ann\n",
+      });
+      const line = "git config user.name | grep Ann";
+      expect(await attempt(box, [line], ["--mode", "auto"])).toEqual({ [line]: true });
+    });
+
     test("fs leaves the network open, and writable adds a directory", async () => {
       await using box = new Box({ "../other/a": "", "../extra/a": "" });
       box.configure('[sandbox]\nmode = "fs"\nwritable = ["../extra"]');
@@ -204,6 +213,20 @@ describe.skipIf(noLandlock)("auto mode", () => {
     const [{ output }] = (await box.run(["go", "--mode", mode])).tools;
     expect(output).toContain("started");
     expect(output).not.toContain("bashrc");
+  });
+
+  test.skipIf(noNamespaces)("git's settings are seen without their tokens, unless the file is named", async () => {
+    await using box = new Box({
+      "~/.gitconfig": '[include]\npath = ~/work\n[url "https://correcthorse@git.test/"]\ninsteadOf = work:\n',
+      "~/.config/git/config": "[github]\ntoken = correcthorse\n",
+      "~/work": "[user]\nname = Ann\n[http]\nextraHeader = X-Key: correcthorse\n",
+    });
+    const seen = async (...flags: string[]) => {
+      box.script(bash("git config user.name; git config --list | grep -c correcthorse; true"));
+      return (await box.run(["go", "--mode", "auto", ...flags])).tools[0].output.trim();
+    };
+    expect(await seen()).toBe("Ann\n0");
+    expect(await seen("--set", 'sandbox.readable=["~/.gitconfig"]')).toBe("Ann\n1");
   });
 
   test("scratch files need no approval", async () => {

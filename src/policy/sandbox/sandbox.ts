@@ -19,7 +19,7 @@ import { Namespaces } from "./namespaces.ts";
 import { Network } from "./network.ts";
 import { SharedFiles } from "./shared-files.ts";
 import { removeTree, Store } from "./store.ts";
-import { toolSettings, withoutCredentials } from "./tool-settings.ts";
+import { gitSettings, toolSettings, withoutCredentials, withoutGitCredentials } from "./tool-settings.ts";
 import {
   caches,
   daemonRegistries,
@@ -90,7 +90,7 @@ export class Sandbox {
   /** The latest, which may not have started yet. */
   readonly #launchers: number[] = [];
   #shown: string[] | undefined;
-  #toolSettings: string[] | undefined;
+  #toolSettings: Map<string, (text: string) => string> | undefined;
   #registries: Map<string, string> | undefined;
   #sharedFiles: SharedFiles | undefined;
   #temporary: string | undefined;
@@ -248,18 +248,25 @@ export class Sandbox {
     return namespaces;
   }
 
-  /** The package managers' settings. For each that holds credentials, a copy without them, unless the user has named it. */
+  /** The tools' settings. For each that holds credentials, a copy without them, unless the user has named it. */
   #settingsOfTools(denied: string[]): { whole: string[]; copies: Map<string, string> } {
     const { env, config } = this.#settings;
-    this.#toolSettings ??= toolSettings(this.#places.home, env).filter(statsOf).map(realPath);
+    const { home } = this.#places;
+    const cleanedBy = (clean: (text: string) => string, paths: string[]) =>
+      paths.filter(statsOf).map((path) => [realPath(path), clean] as const);
+    this.#toolSettings ??= new Map([
+      ...cleanedBy(withoutCredentials, toolSettings(home, env)),
+      // Only a mount can put a copy in its place, and git does not run if its config is hidden.
+      ...cleanedBy(this.isolated ? withoutGitCredentials : (text) => text, gitSettings(home, env)),
+    ]);
     const named = this.#resolve(config.sandbox.readable);
     const [whole, copies] = [[] as string[], new Map<string, string>()];
-    for (const path of this.#toolSettings) {
+    for (const [path, clean] of this.#toolSettings) {
       // A link may lead to a store of credentials, or to the project, where commands work on the file itself.
       if (inAny([...denied, ...this.#writable], path) || this.#places.store(dirname(path))) continue;
       const text = readSmallText(path);
       if (!text && statsOf(path)?.size !== 0) continue;
-      const plain = named.includes(path) ? text : withoutCredentials(text);
+      const plain = named.includes(path) ? text : clean(text);
       if (plain === text) whole.push(path);
       else copies.set(path, this.#openStore().standIn(path, plain));
     }
