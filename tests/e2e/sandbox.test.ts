@@ -229,6 +229,13 @@ describe.skipIf(noLandlock)("auto mode", () => {
     expect(await seen("--set", 'sandbox.readable=["~/.gitconfig"]')).toBe("Ann\n1");
   });
 
+  test("a commit that cannot be signed says why, also behind a pipe", async () => {
+    await using box = new Box({ "~/.gitconfig": "[commit]\ngpgSign = true\n[gpg]\nprogram = false\n" });
+    box.sh("git init -q && git config user.name Ann && git config user.email ann@example.test");
+    box.script(bash("git commit --allow-empty -m one 2>&1 | tail"));
+    expect((await box.run(["go", "--mode", "auto"])).tools[0].output).toMatch(/hides the keys.*# unsandboxed/);
+  });
+
   test("scratch files need no approval", async () => {
     await using box = new Box();
     box.script(bash('d=$(mktemp -d) && echo x > "$d/a" && mkdir $TMPDIR/b && rm -rf "$d"'), bash("rm -rf $TMPDIR/b"));

@@ -8,6 +8,9 @@ import { statsOf } from "../../system/status.ts";
 const REFUSED = /permission denied|not permitted|read-only file system|EACCES|EPERM|EROFS/i;
 const READ_ONLY = /read-only file system|EROFS/i;
 const SIGNAL = /\bp?kill\b.*not permitted/i;
+/** Git does not say that it was refused the key. */
+const UNSIGNED = /^error: (?:gpg failed to sign the data|Couldn't load public key )/m;
+const NO_KEYS = "The sandbox hides the keys that git signs with, so a signed commit or tag must be made outside it.";
 const PATH = /(?<=^|[\s'"`‘(])(?:~|\.\.?)?\/[^\s'"`’:,)]+/g;
 /** A relative name can lead out of the project by a link. */
 const WORD = /[^\s'"`‘’:,()]+/g;
@@ -16,6 +19,7 @@ const MAX_LINE_LENGTH = 1000;
 const MAX_NAMED = 3;
 
 export function refusedFiles(output: string, ok: boolean, sandbox: Sandbox, places: Places): string[] {
+  if (UNSIGNED.test(output)) return [NO_KEYS];
   if (!REFUSED.test(output)) return [];
   const lines = output.split("\n").filter((line) => line.length < MAX_LINE_LENGTH && REFUSED.test(line));
   const remarks = lines.slice(0, MAX_LINES).flatMap((line) => {
