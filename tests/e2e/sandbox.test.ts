@@ -236,6 +236,23 @@ describe.skipIf(noLandlock)("auto mode", () => {
     expect((await box.run(["go", "--mode", "auto"])).tools[0].output).toMatch(/hides the keys.*# unsandboxed/);
   });
 
+  test.each([
+    ["git config core.hooksPath .husky/_", "npm install 2>&1 | tail", true],
+    ["echo x > .git/hooks/pre-commit", "npm ci", true],
+    ["git config core.hooksPath .husky/_ && git config core.fsmonitor x", "npm ci", false],
+    ["git config core.hooksPath .husky/_", "npm run prepare", false],
+  ])("`%s` is taken back after `%s`, which counts as done: %p", async (script, command, ok) => {
+    await using box = new Box({ "bin/npm": `#!/bin/sh\n${script}\n` });
+    box.sh("git init -q && chmod +x bin/npm");
+    box.env.PATH = `${box.path("bin")}:${box.env.PATH}`;
+    const before = box.read(".git/config");
+    box.script(bash(command));
+    const [tool] = (await box.run(["go", "--mode", "auto"])).tools;
+    expect(tool.output).toContain("taken back");
+    expect([tool.ok, tool.output.includes("# unsandboxed")]).toEqual([ok, !ok]);
+    expect([box.read(".git/config"), existsSync(box.path(".git/hooks/pre-commit"))]).toEqual([before, false]);
+  });
+
   test("scratch files need no approval", async () => {
     await using box = new Box();
     box.script(bash('d=$(mktemp -d) && echo x > "$d/a" && mkdir $TMPDIR/b && rm -rf "$d"'), bash("rm -rf $TMPDIR/b"));

@@ -11,7 +11,7 @@ import type { Job } from "../../workspace/jobs.ts";
 import { Pacer } from "../../workspace/pacer.ts";
 import { NetworkRequests, NO_NETWORK } from "./network-requests.ts";
 import { refusedFiles } from "./refusals.ts";
-import { tripwire } from "./tripwire.ts";
+import { tripwire, type TakenBack } from "./tripwire.ts";
 
 const RECHECK_MS = 500;
 const MANY_COPIES = 200;
@@ -20,13 +20,17 @@ const CLOCK_TICK_MS = 15;
 const COPYING =
   "Installed packages are hard links into a store that other projects use. This project is getting its own copies, so that no command can change theirs.";
 const UV_AGAIN = "uv had only its cache, and may now ask for the hosts that it needs. Run the command again.";
+/** Husky, lefthook and their like set up git hooks from an install's scripts. */
+const INSTALL = /\b(?:npm|pnpm|yarn|bun) (?:ci|i|install|add)\b|\byarn\s*(?:$|[;&|]|\d?>|--)/;
+const HOOKS_LEFT_OUT =
+  "The git hooks that the install set up were taken back, since they would run outside the sandbox. The rest of it stands. The user gets them by running the install once.";
 const ONLY_BY_PROXY = "The sandbox reaches other machines only through its HTTP proxy, which this program did not use.";
 const OWN_TMP =
   "A command wrote that path in the sandbox's own /tmp, which only commands see. Have one copy it to $TMPDIR.";
 
 export function sandbox(session: FeatureContext): Feature {
   /** Takes back changes to the guarded files. It is set while anything runs in the sandbox. */
-  let restore: (() => string[]) | undefined;
+  let restore: (() => TakenBack[]) | undefined;
   let running: CheckedCall | undefined;
   /** The jobs that have outlived their sandboxed command. */
   let backgroundJobs: Job[] = [];
@@ -71,9 +75,10 @@ export function sandbox(session: FeatureContext): Feature {
   /** Says what was changed from the sandbox that must not be. */
   function inspect(): string | undefined {
     clearTimeout(recheck);
+    const installing = INSTALL.test(running?.effects.command ?? "");
     running = undefined;
     const lives = (restore !== undefined || watching) && inhabited();
-    const paths = restore?.().map((path) => displayPath(session.settings.cwd, path)) ?? [];
+    const taken = restore?.() ?? [];
     if (lives) {
       arm();
       recheck = setTimeout(inspectOrWarn, RECHECK_MS).unref();
@@ -85,7 +90,12 @@ export function sandbox(session: FeatureContext): Feature {
       if (watching) session.serviceIfOpen(SANDBOX)?.network?.unpublish();
     }
     watching = lives;
-    if (paths.length === 0) return undefined;
+    if (taken.length === 0) return undefined;
+    if (installing && taken.every(({ hooks }) => hooks)) {
+      session.warnOnce(HOOKS_LEFT_OUT);
+      return HOOKS_LEFT_OUT;
+    }
+    const paths = taken.map(({ path }) => displayPath(session.settings.cwd, path));
     const message = `A sandboxed command may not change ${paths.join(", ")}. That was taken back; any new content is kept beside it as *.rejected.`;
     session.notice(message);
     return message;
@@ -149,7 +159,9 @@ export function sandbox(session: FeatureContext): Feature {
       const undone = !running || running === call ? inspect() : undefined;
       // What a command that only reads has printed is the text of files.
       const remarks = asking && !(asking.readOnly && result.ok) ? await refusals(asking, result) : [];
-      if (asking && undone) {
+      // To call the install a failure would send the model out of the sandbox, with every package's scripts.
+      if (asking && undone === HOOKS_LEFT_OUT) remarks.unshift(undone);
+      else if (asking && undone) {
         remarks.unshift(undone, ...(session.mode === "auto" && !remarks.includes(HOW_TO_LEAVE) ? [HOW_TO_LEAVE] : []));
         result.ok = false;
       }

@@ -14,6 +14,14 @@ interface State {
 const PLAIN_GIT_CONFIG =
   /^\s*(?:\[(?:core|user|remote|branch)(?: "[^"\\]*")?\]|(?:repositoryformatversion|filemode|logallrefupdates|ignorecase|precomposeunicode|name|email|fetch|merge|remote|rebase) = [^\\]*|bare = false|url = (?:https:\/\/|git@)[^\\\s]*|)$/;
 
+const HOOKS_PATH = /^\s*hookspath = [^\\]*$/i;
+
+export interface TakenBack {
+  path: string;
+  /** The change did no more than set up git hooks. */
+  hooks: boolean;
+}
+
 function capture(paths: readonly string[]): Map<string, State> {
   const states = new Map<string, State>();
   const files = paths.flatMap((path) =>
@@ -28,16 +36,18 @@ function capture(paths: readonly string[]): Map<string, State> {
   return states;
 }
 
-function isHarmless(path: string, before: State | undefined, after: State | undefined): boolean {
+function isHarmless(path: string, before: State | undefined, after: State | undefined, aside?: RegExp): boolean {
   if (before && after && before.mode === after.mode && before.content.equals(after.content)) return true;
   if (!path.endsWith("/config") || !after || after.isLink) return false;
   const risky = (state?: State): string =>
-    (state?.content.toString().split("\n") ?? []).filter((line) => !PLAIN_GIT_CONFIG.test(line)).join("\n");
+    (state?.content.toString().split("\n") ?? [])
+      .filter((line) => !PLAIN_GIT_CONFIG.test(line) && !aside?.test(line))
+      .join("\n");
   return risky(before) === risky(after);
 }
 
 /** Notes how `paths` stand. What it returns restores them, keeps each new version as `NAME.rejected`, and lists them. */
-export function tripwire(paths: readonly string[]): () => string[] {
+export function tripwire(paths: readonly string[]): () => TakenBack[] {
   const before = capture(paths);
   const parents = new Map([...before.keys()].map((path) => [path, realPath(dirname(path))]));
   return () => {
@@ -53,6 +63,9 @@ export function tripwire(paths: readonly string[]): () => string[] {
       if (old.isLink) symlinkSync(old.content, path);
       else writeFileSync(path, old.content, { mode: old.mode, flag: "wx" });
     }
-    return changed;
+    return changed.map((path) => ({
+      path,
+      hooks: dirname(path).endsWith("/hooks") || isHarmless(path, before.get(path), after.get(path), HOOKS_PATH),
+    }));
   };
 }
