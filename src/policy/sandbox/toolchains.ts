@@ -157,9 +157,9 @@ export const UV_MISSED_CACHE =
 
 /** uv checks with its index for each build, and fails if it cannot. A command that is after news is left to ask. */
 export function uvFromCache(command: string): Environment {
-  const installs = /\buv (?:sync|run|build)\b/.test(command);
+  const installs = /\buv (?:sync|run|build|pip (?:install|sync))\b/.test(command);
   const seeksNews =
-    /\buv (?:add|lock|pip|tool|python|self|publish)\b|\buvx\b| (?:--upgrade|--refresh|--reinstall|-[UP]\b)/;
+    /\buv (?:add|lock|pip (?!install|sync)\w+|tool|python|self|publish)\b|\buvx\b| (?:--upgrade|--refresh|--reinstall|-[UP]\b)/;
   return installs && !seeksNews.test(command) ? { UV_OFFLINE: "1" } : {};
 }
 

@@ -119,6 +119,7 @@ describe.skipIf(noNamespaces)("in the sandbox", () => {
     const { tools } = await unasked(box, [
       "echo 'print(1)' | tee .venv/lib/*/site-packages/dep.py",
       "rm -rf .venv uv.lock && uv sync && uv run python -m dep",
+      "rm -rf .venv && uv venv && uv pip install -r pyproject.toml && .venv/bin/python -m dep",
     ]);
     expect(tools[1].output).toContain("published");
     expect(box.sh("cat ~/.cache/uv/archive-*/*/dep.py")).toContain("published");
