@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { ABI, landlockVersion } from "../../src/policy/sandbox/landlock.ts";
 import { call, httpError, say } from "../../tools/model-server/server.ts";
 import { BINARY, Box, until } from "../support/box.ts";
-import { asNobody, isRoot, kernel, noBubblewrap, noLandlock } from "../support/sandbox.ts";
+import { asNobody, isRoot, kernel, noBubblewrap, noLandlock, noNamespaces } from "../support/sandbox.ts";
 import { Terminal } from "../support/terminal.ts";
 import { bash } from "../support/tools.ts";
 
@@ -122,6 +122,15 @@ for (const { name, skip, wrapper } of SETUPS) {
       expect(Object.values(await attempt(box, ["grep correcthorse ~/.npmrc"], named))).toEqual([true]);
     });
 
+    test("git reads the files that its config includes", async () => {
+      await using box = new Box({
+        "~/.gitconfig": "[include]\npath = dotfiles/work\n[github]\ntoken = correcthorse\n",
+        "~/dotfiles/work": "[user]\nname = Ann\n",
+      });
+      const line = "git config user.name | grep Ann";
+      expect(await attempt(box, [line], ["--mode", "auto"])).toEqual({ [line]: true });
+    });
+
     test("fs leaves the network open, and writable adds a directory", async () => {
       await using box = new Box({ "../other/a": "", "../extra/a": "" });
       box.configure('[sandbox]\nmode = "fs"\nwritable = ["../extra"]');
@@ -191,6 +200,57 @@ describe.skipIf(noLandlock)("auto mode", () => {
     ).sees("accept-edits");
     box.configure('mode = "guarded"');
     await (await Terminal.open(box)).sees("guarded");
+  });
+
+  test.each([
+    ["auto", {}],
+    ["free", {}],
+    ["free", { SHLVL: "0" }],
+  ])("a job does not run ~/.bashrc in %s mode where no shell started the agent: %j", async (mode, env) => {
+    await using box = new Box({ "~/.bashrc": "echo from bashrc" });
+    Object.assign(box.env, env);
+    box.script(call("bash", { command: "echo started", background: true }));
+    const [{ output }] = (await box.run(["go", "--mode", mode])).tools;
+    expect(output).toContain("started");
+    expect(output).not.toContain("bashrc");
+  });
+
+  test.skipIf(noNamespaces)("git's settings are seen without their tokens, unless the file is named", async () => {
+    await using box = new Box({
+      "~/.gitconfig": '[include]\npath = ~/work\n[url "https://correcthorse@git.test/"]\ninsteadOf = work:\n',
+      "~/.config/git/config": "[github]\ntoken = correcthorse\n",
+      "~/work": "[user]\nname = Ann\n[http]\nextraHeader = X-Key: correcthorse\n",
+    });
+    const seen = async (...flags: string[]) => {
+      box.script(bash("git config user.name; git config --list | grep -c correcthorse; true"));
+      return (await box.run(["go", "--mode", "auto", ...flags])).tools[0].output.trim();
+    };
+    expect(await seen()).toBe("Ann\n0");
+    expect(await seen("--set", 'sandbox.readable=["~/.gitconfig"]')).toBe("Ann\n1");
+  });
+
+  test("a commit that cannot be signed says why, also behind a pipe", async () => {
+    await using box = new Box({ "~/.gitconfig": "[commit]\ngpgSign = true\n[gpg]\nprogram = false\n" });
+    box.sh("git init -q && git config user.name Ann && git config user.email ann@example.test");
+    box.script(bash("git commit --allow-empty -m one 2>&1 | tail"));
+    expect((await box.run(["go", "--mode", "auto"])).tools[0].output).toMatch(/hides the keys.*# unsandboxed/);
+  });
+
+  test.each([
+    ["git config core.hooksPath .husky/_", "npm install 2>&1 | tail", true],
+    ["echo x > .git/hooks/pre-commit", "npm ci", true],
+    ["git config core.hooksPath .husky/_ && git config core.fsmonitor x", "npm ci", false],
+    ["git config core.hooksPath .husky/_", "npm run prepare", false],
+  ])("`%s` is taken back after `%s`, which counts as done: %p", async (script, command, ok) => {
+    await using box = new Box({ "bin/npm": `#!/bin/sh\n${script}\n` });
+    box.sh("git init -q && chmod +x bin/npm");
+    box.env.PATH = `${box.path("bin")}:${box.env.PATH}`;
+    const before = box.read(".git/config");
+    box.script(bash(command));
+    const [tool] = (await box.run(["go", "--mode", "auto"])).tools;
+    expect(tool.output).toContain("taken back");
+    expect([tool.ok, tool.output.includes("# unsandboxed")]).toEqual([ok, !ok]);
+    expect([box.read(".git/config"), existsSync(box.path(".git/hooks/pre-commit"))]).toEqual([before, false]);
   });
 
   test("scratch files need no approval", async () => {
