@@ -4,6 +4,7 @@ import { asksForChange, claimsChange } from "../../src/features/small-models/wor
 import { callsOf, textOf } from "../../src/protocol/messages.ts";
 import { httpError, say } from "../../tools/model-server/server.ts";
 import { Box } from "../support/box.ts";
+import { lacking } from "../support/needs.ts";
 import { Random } from "../support/random.ts";
 import { onWire, prompt } from "../wires/support.ts";
 
@@ -112,6 +113,35 @@ test("after a failed check, the next sample starts from the file as it was", asy
   expect(bodies[4].messages).toEqual(bodies[1].messages);
   expect(bodies[3].messages.at(-1).content).toMatch(/return 1\n[^]*no explanation\.$/);
   expect([file, result.status]).toEqual(["def a():\n    return 3\n", "done"]);
+});
+
+const JUDGED = ["Fix a.py so that check.py passes.", "--mode", "free"];
+const CHECK = { "check.py": "from a import a\nassert a() == 9\n" };
+const returning = (...values: number[]) => values.map((value) => code(`return ${value}`));
+const lacksPython = lacking("python3", Bun.which("python3"));
+
+test
+  .skipIf(lacksPython)
+  .each([
+    "from a import a\nassert a() == 9\n",
+    "import unittest\nfrom a import a\nclass TestA(unittest.TestCase):\n  def test_a(self): self.assertEqual(a(), 9)\n",
+  ])("without a check, the test that the request names decides between samples: %j", async (check) => {
+  const { file, result } = await allowed([CHANGE, ...returning(2, 9)], JUDGED, SOURCE, { "check.py": check });
+  expect(file).toBe("def a():\n    return 9\n");
+  expect(result).toMatchObject({ status: "done", text: "I changed a.py, and check.py passes." });
+});
+
+test.skipIf(lacksPython)("a run does not end done while the test that the request names fails", async () => {
+  const { result, file } = await allowed([CHANGE, ...returning(2, 3, 4, 5, 9)], JUDGED, SOURCE, CHECK);
+  expect([result.error.code, file]).toEqual(["gave_up", "def a():\n    return 5\n"]);
+});
+
+test.each([
+  ["cannot start", JUDGED, { "check.py": `import absent\n${CHECK["check.py"]}` }],
+  ["is not allowed", [JUDGED[0], "--mode", "accept-edits"], CHECK],
+])("a named test that %s costs no sample", async (_, args: any, check) => {
+  const { result, file } = await allowed([CHANGE, code("return 9"), DONE], args, SOURCE, check);
+  expect([result.status, result.text, file]).toEqual(["done", "Done.", "def a():\n    return 9\n"]);
 });
 
 test("a model that picks the check for its change gets to change only the code", async () => {

@@ -9,12 +9,15 @@ import type { Turn } from "../../strand/turn.ts";
 import { tail } from "../../system/text.ts";
 import { outlinerFor } from "../code-index/feature.ts";
 import { codeNames, MAX_FILES, namedFiles, namesNewFile, smallText } from "./named-files.ts";
+import { DID_NOT_START, namedTest, type NamedTest } from "./named-test.ts";
 import { ANSWER, endsSentBack, replySchema, stepsOf } from "./reply-schema.ts";
 import { editBetween, isPastTheChange, rewritePrompts, rewritten, type ShownFile } from "./rewrite.ts";
 import { asksForChange, claimsChange, judgesBy } from "./wording.ts";
 
 /** Samples in one step, until one differs from the files and from those that failed. */
 const MAX_SAMPLES = 3;
+const MAX_TEST_RUNS = 4;
+const TEST_SECONDS = 60;
 const FAILURE_LENGTH = 500;
 const EXTRA_REPLY_TOKENS = 400;
 const ASSERTS = /\bassert|\bexpect\(/;
@@ -29,6 +32,8 @@ interface Rewrite {
   tried: string[];
   /** What the last sample made of them. */
   written?: Map<string, string>;
+  /** It is run after each sample. */
+  test?: NamedTest;
 }
 
 export class Guide {
@@ -39,6 +44,9 @@ export class Guide {
   /** How many times the check had run when the last sample was taken. */
   #checks = 0;
   #retrying = false;
+  #testRuns = 0;
+  /** What the last step was, if the named test decides the next. */
+  #testing: "changed" | "ran" | undefined;
   #corrected = false;
 
   constructor(session: FeatureContext, turn: Turn) {
@@ -117,11 +125,11 @@ export class Guide {
   async #plannedStep(model: Model, request: ModelRequest): Promise<AssistantMessage | undefined> {
     const last = request.messages.at(-1);
     if (this.#stage !== "begun") return this.#opening(model, last);
+    if (this.#testing) return this.#testStep(model, request, this.#rewrite!);
     const retried = this.#retrying && last?.role === "tool" && last.ok;
     this.#retrying = false;
     if (retried) {
-      const { files, written } = this.#rewrite!;
-      const changed = files.flatMap(({ path, text }) => (written!.get(path) === text ? [] : path)).join(" and ");
+      const changed = changedIn(this.#rewrite!);
       return this.#say(
         model,
         request,
@@ -135,6 +143,22 @@ export class Guide {
     const edits = await this.#sample(model, request, this.#rewrite);
     this.#retrying = edits !== undefined;
     return edits;
+  }
+
+  /** Runs the named test after a sample, and takes another if it fails. Undefined where the model must go on itself. */
+  async #testStep(model: Model, request: ModelRequest, rewrite: Rewrite): Promise<AssistantMessage | undefined> {
+    const [step, last, { path, command }] = [this.#testing, request.messages.at(-1), rewrite.test!];
+    this.#testing = undefined;
+    if (last?.role !== "tool") return undefined;
+    if (step === "changed") {
+      if (!last.ok) return undefined;
+      this.#testing = "ran";
+      return callsTo(model, "bash", [{ command, timeout: TEST_SECONDS }]);
+    }
+    if (last.ok) return this.#say(model, request, `I changed ${changedIn(rewrite)}, and ${path} passes.`);
+    if (last.details?.kind !== "command" || DID_NOT_START.test(last.output)) return undefined;
+    const edits = ++this.#testRuns < MAX_TEST_RUNS ? await this.#sample(model, request, rewrite) : undefined;
+    return edits ?? this.#say(model, request, `Unfinished: I changed ${changedIn(rewrite)}, but ${path} still fails.`);
   }
 
   async #prepare(chosen: string): Promise<Rewrite> {
@@ -158,6 +182,7 @@ export class Guide {
       files,
       prompts: rewritePrompts(files, request, failure),
       tried: [fingerprint(files.map(({ text }) => text))],
+      test: this.#has("bash") ? await namedTest(session, files, request) : undefined,
     };
   }
 
@@ -175,7 +200,9 @@ export class Guide {
         return expected === text ? [] : [editBetween(path, expected, text)];
       });
       rewrite.written = texts;
-      if (edits.length > 0) return callsTo(model, "edit", edits);
+      if (edits.length === 0) continue;
+      this.#testing = rewrite.test && "changed";
+      return callsTo(model, "edit", edits);
     }
     return undefined;
   }
@@ -232,6 +259,9 @@ export class Guide {
     return "No file has changed. Make the change with a tool.";
   }
 }
+
+const changedIn = ({ files, written }: Rewrite): string =>
+  files.flatMap(({ path, text }) => (written!.get(path) === text ? [] : path)).join(" and ");
 
 /** Samples that differ only in spacing or comments are the same attempt. */
 function fingerprint(texts: string[]): string {
