@@ -23,6 +23,7 @@ export interface RedactingStream {
 
 const MASK = /\[REDACTED:[a-z-]+:[\da-f]{4}\]/g;
 const MAX_HELD = 16_384;
+const LONG_WORD = 256;
 const MIN_REMEMBERED_LENGTH = 1024;
 /** Ids, signatures, base64 and paths can look like secrets, and stop working if they are changed. */
 const OPAQUE_FIELDS = new Set(["id", "callId", "call", "replay", "media", "data", "seen", "cwd", "model"]);
@@ -75,6 +76,8 @@ class Stream implements RedactingStream {
   /** What was passed on last, then what is held back. */
   #text = "";
   #passed = 0;
+  /** Much is held back, as one word that may be a secret. */
+  #inLongWord = false;
 
   constructor(known: readonly string[], mask: typeof masked) {
     this.#known = known;
@@ -102,6 +105,11 @@ class Stream implements RedactingStream {
   push(chunk: string): string {
     const text = this.#text + chunk;
     const from = this.#passed;
+    // To look at all of such a word for each chunk would be slow.
+    if (this.#inLongWord && text.length - from < 2 * MAX_HELD && !/[^!-~]/.test(chunk)) {
+      this.#text = text;
+      return "";
+    }
     const undecided = this.#undecided(text, Math.max(from, text.length - MAX_HELD));
     const secrets = undecided > from && text.length - from >= MIN_MATCH_LENGTH ? scanSecrets(text, this.#known) : [];
     const straddling = secrets.find(({ start, end }) => start < undecided && end > undecided);
@@ -109,6 +117,7 @@ class Stream implements RedactingStream {
     const kept = Math.max(0, Math.min(cut, undecided) - MAX_LEAD_IN_LENGTH);
     this.#text = text.slice(kept);
     this.#passed = cut - kept;
+    this.#inLongWord = text.length - cut > LONG_WORD;
     return this.#mask(text, secrets, from, cut);
   }
 
@@ -117,6 +126,7 @@ class Stream implements RedactingStream {
     const from = this.#passed;
     this.#text = "";
     this.#passed = 0;
+    this.#inLongWord = false;
     return from === text.length ? "" : this.#mask(text, scanSecrets(text, this.#known), from, text.length);
   }
 }
