@@ -1,5 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import { diagnosis } from "../features/diagnosis/feature.ts";
+import { claudeHooks, hooks } from "../features/hooks/feature.ts";
 import { FEATURES } from "../features/index.ts";
 import type { AgentSpec } from "../protocol/agents.ts";
 import { PROTOCOL_VERSION } from "../protocol/events.ts";
@@ -25,6 +26,8 @@ export interface OpenOptions {
   singleTurn?: boolean;
   /** False keeps the session in memory. A resumed one then goes on as a copy. */
   save?: boolean;
+  /** False where a session is opened for one command and no turn, as for a diff. The policy's hooks still run. */
+  hooks?: boolean;
   /** By default, the one that the settings name. Whoever passes one closes it. */
   store?: Store;
   spec?: Partial<AgentSpec>;
@@ -101,12 +104,14 @@ export async function openSession(given: Settings, options: OpenOptions): Promis
     throw error;
   });
   const kept = keepLimits(settings, strand.state.limits, options.host);
+  const builtIn =
+    options.hooks === false ? FEATURES.filter((make) => make !== hooks && make !== claudeHooks) : FEATURES;
   const session = new Session({
     ...kept,
     strand,
     spec: { name: "main", ...kept.limits?.spec, ...options.spec },
     hosted: options.host !== undefined,
-    features: [...FEATURES, trust, ...(options.features ?? []), ...(await diagnosis(settings))],
+    features: [...builtIn, trust, ...(options.features ?? []), ...(await diagnosis(settings))],
     interactive: options.interactive,
     singleTurn: options.singleTurn,
     save: options.save ?? true,

@@ -26,7 +26,7 @@ async function timeReply(model: Model, text: string, maxOutput: number) {
 }
 
 export async function measureSpeed(settings: Settings): Promise<{ model: Model; summary: string }> {
-  const session = await openSession(settings, { interactive: false, save: false });
+  const session = await openSession(settings, { interactive: false, save: false, hooks: false });
   try {
     const model = await session.model();
     // The first request may have to load the model.

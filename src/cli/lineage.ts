@@ -25,7 +25,7 @@ async function send<Sent extends Command>(
   options: { resume: string; save?: boolean },
   command: Sent,
 ): Promise<Replies[Sent["type"]]> {
-  const session = await openSession(settingsOf(invocation), { ...options, interactive: false });
+  const session = await openSession(settingsOf(invocation), { ...options, interactive: false, hooks: false });
   return session.send(command).finally(() => session.close());
 }
 

@@ -51,7 +51,12 @@ export async function list(invocation: Invocation): Promise<void> {
 
 export async function show(invocation: Invocation): Promise<void> {
   // An unsaved copy, so that looking changes nothing and works while the session is in use.
-  const options = { resume: chosenSession(invocation, invocation.args[0]), interactive: false, save: false };
+  const options = {
+    resume: chosenSession(invocation, invocation.args[0]),
+    interactive: false,
+    save: false,
+    hooks: false,
+  };
   const session = await openSession(settingsOf(invocation), options);
   const report = await session.send({ type: "context" }).finally(() => session.close());
   const { id, title, name } = session.strand.header;

@@ -9,6 +9,7 @@ import { bash, turn } from "../support/tools.ts";
 
 const lacksGit = lacking("git", Bun.which("git"));
 const GIT = "git -c user.name=t -c user.email=t@example.com";
+const RESCUE = ["undo", "--background"];
 const STATE = "git fsck 2>&1; git log --all --format=%H%d; git stash list; git status -s";
 
 function script(box: Box, text: string) {
@@ -129,9 +130,9 @@ test.each(["rm a", "sh ~/remove"])("what a job's %s destroys after its turn come
   await withJob(box, text);
   box.write("mine", "2");
   box.write("~/go", "");
-  await until(async () => (await box.agent(["undo", "--dry-run"])).stdout.includes("  a\n"));
-  expect([(await box.agent(["undo"])).code, existsSync(box.path("a"))]).toEqual([4, false]);
-  await box.agent(["undo", "a"]);
+  await until(async () => (await box.agent([...RESCUE, "--dry-run"])).stdout.includes("  a\n"));
+  expect([(await box.agent(RESCUE)).code, existsSync(box.path("a"))]).toEqual([4, false]);
+  await box.agent([...RESCUE, "a"]);
   expect([box.read("a"), box.read("mine")]).toEqual(["1", "2"]);
 });
 
@@ -145,7 +146,22 @@ test("what the user changes beside a job that has to be stopped is not the agent
   expect((await box.agent(["undo", "--all"])).stderr).toContain("nothing to undo");
 });
 
-const RESCUE = ["undo", "--background"];
+test.each(["sh ~/server", "rm mine; sleep 60"])(
+  "what the user writes beside %s is saved while that runs",
+  async (text) => {
+    await using box = new Box({ mine: "1", "~/server": "rm mine; sleep 60" });
+    const { served, id } = await withJob(box, text);
+    box.write("mine", "2");
+    await until(async () => (await box.agent([...RESCUE, "--dry-run"])).stdout.includes("  mine\n"));
+    box.write("~/go", "");
+    await until(() => !existsSync(box.path("mine")));
+    await served.send(id, { type: "undo", background: true, paths: ["mine"] });
+    expect(box.read("mine")).toBe("2");
+    await served.kill("SIGTERM");
+    await box.agent([...RESCUE, "mine"]);
+    expect(box.read("mine")).toBe("1");
+  },
+);
 
 test.each(["stop_job", "the session's end"])(
   "what a server destroys comes back after %s, if asked for",
@@ -198,6 +214,15 @@ test.each([
   expect((await turn(box, [...wait, bash("echo 2 >b")], { args: ["-c"] })).result.files).toEqual(["b"]);
   expect([(await box.agent(["undo"])).code, box.read("b"), existsSync(box.path("a"))]).toEqual([0, "1", false]);
   expect([(await box.agent([...RESCUE, "--all"])).code, box.read("a")]).toEqual([0, "1"]);
+});
+
+test("a command that only looks at a session, or goes back in it, runs no hook", async () => {
+  await using box = new Box({ b: "1", "~/hook": "touch ~/ran" });
+  await turn(box, [bash("echo 2 >b")]);
+  box.configure(ownHook("session_start"));
+  box.write("~/.claude/settings.json", claudeHook("SessionEnd"));
+  for (const args of ["diff", "sessions show", "checkpoint x", "rewind"])
+    expect([(await box.agent(args.split(" "))).code, existsSync(box.path("~/ran"))]).toEqual([0, false]);
 });
 
 test("what a hook changes on a call that only reads is part of the turn", async () => {

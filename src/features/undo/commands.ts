@@ -90,10 +90,11 @@ async function moveConversation(recorder: Recorder, journal: Journal, tip: numbe
   if (recorder.keeps) await recorder.mark(journal);
 }
 
-export function undo(recorder: Recorder, command: CommandOf<"undo">): Promise<RestoreReport> {
+export async function undo(recorder: Recorder, command: CommandOf<"undo">): Promise<RestoreReport> {
   const { session } = recorder;
   const { settings, strand } = session;
   requireSnapshots(recorder);
+  if (command.background) await recorder.lookAround();
   return recorder.exclusively(async () => {
     requireIdle(session);
     const { journal, whole } = await openJournal(session);

@@ -20,6 +20,8 @@ export class Mirror {
   readonly index: TreeIndex;
   /** When the tree was last scanned. */
   time = 0;
+  /** How much it has copied so far. */
+  copiedBytes = 0;
   readonly #place: Place;
   readonly #scanner: Scanner;
 
@@ -57,6 +59,7 @@ export class Mirror {
       for (const [path, stats] of stale) {
         const fits = stats.size <= Math.min(room, limit) || tracked.has(path);
         versions.push(versionOf(`${root}/${path}`, stats, fits ? batch?.keep : undefined));
+        if (fits) this.copiedBytes += stats.size;
         if (pacer.due) await pacer.yield();
       }
     } finally {

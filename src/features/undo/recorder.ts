@@ -27,6 +27,9 @@ const NOT_SAVED = "The call did not run, because the files could not be saved fo
 const GIT_LOST = "Data in .git was removed while a command ran. Undo can bring it back.";
 /** A session that has been idle for this long gives up its index of the tree, which can be large. */
 const IDLE_MS = 600_000;
+const LOOK_EVERY_MS = 2000;
+/** Looks come more slowly in a large tree, and beside a growing log, whose copies would push older turns out. */
+const [MAX_TIME_SHARE, MAX_BYTES_A_MS] = [0.01, 20];
 
 /** An earlier turn's job, such as a server, does not make what changes in this turn the agent's. */
 function runningJobs(session: FeatureContext, from: number, to: number): Job[] {
@@ -69,6 +72,7 @@ export class Recorder {
   #changing = false;
   #warned = false;
   #idle: Timer | undefined;
+  #nextLook: Timer | undefined;
 
   constructor(root: FeatureContext) {
     this.session = root;
@@ -220,15 +224,31 @@ export class Recorder {
   #finish(tracker: Tracker): Promise<void> {
     clearTimeout(this.#idle);
     this.#idle = setTimeout(() => (tracker.following ? this.#idle?.refresh() : tracker.close()), IDLE_MS).unref();
-    return tracker.finish();
+    return tracker.finish().finally(() => this.#lookAgain(LOOK_EVERY_MS));
   }
 
-  /** A job that has to be stopped is taken for a server, beside which the user has gone on working. */
+  /** Saves what the user writes beside a job, before that can destroy it. */
+  #lookAgain(afterMs: number): void {
+    if (this.#nextLook || !this.#tracker?.following) return;
+    const look = async (): Promise<void> => {
+      const began = performance.now();
+      const bytes = await this.lookAround();
+      this.#nextLook = undefined;
+      const share = Math.max((performance.now() - began) / MAX_TIME_SHARE, bytes / MAX_BYTES_A_MS);
+      this.#lookAgain(Math.max(LOOK_EVERY_MS, share));
+    };
+    this.#nextLook = setTimeout(() => void look(), afterMs).unref();
+  }
+
+  async lookAround(): Promise<number> {
+    let bytes = 0;
+    await this.#warnOnFailure(async () => void (bytes = (await this.#tracker?.lookAround()) ?? 0));
+    return bytes;
+  }
+
   async #follow(tracker: Tracker, call: Call, span: [from: number, to: number]): Promise<void> {
-    const jobs = runningJobs(this.session, ...span);
-    await Promise.all(jobs.map((job) => job.ended()));
-    const stopped = jobs.some(({ stoppedBy }) => stoppedBy !== undefined);
-    await this.#warnOnFailure(() => tracker.endLate(call, stopped));
+    await Promise.all(runningJobs(this.session, ...span).map((job) => job.ended()));
+    await this.#warnOnFailure(() => tracker.endLate(call));
   }
 
   /** Runs a command that belongs to no turn. A full disk must not keep a session from opening or closing. */
@@ -239,14 +259,14 @@ export class Recorder {
       call = await this.#tracker!.begin(intention);
     });
     const tracker = this.#tracker!;
-    const end = (): Promise<void> =>
-      tracker.endLate(call!, true).finally(() => this.#changing || this.#finish(tracker));
+    const end = (): Promise<void> => tracker.endLate(call!).finally(() => this.#changing || this.#finish(tracker));
     return run().finally(() => call && this.#warnOnFailure(end));
   }
 
   async close(): Promise<void> {
     await this.#warnOnFailure(async () => this.#tracker?.endLeft());
     clearTimeout(this.#idle);
+    clearTimeout(this.#nextLook);
     this.#tracker?.close();
   }
 }

@@ -53,7 +53,10 @@ export function reportOf(restoration: Restoration, outcome: Outcome, show: (path
   list("Not restored, as their snapshots are missing or damaged", damaged);
   list(applied ? "Overwritten, until a redo" : "Conflicts with later changes", conflicts);
   // Whoever is to confirm these needs to see them all.
-  if (!applied) lines.push(...section("Changed while a command ran, by it or by someone else", folded(inferred)));
+  const doubt = records.some(({ background }) => background)
+    ? "Changed beside a job or a hook, and perhaps by you"
+    : "Changed while a command ran, by it or by someone else";
+  if (!applied) lines.push(...section(doubt, folded(inferred)));
   const summary = [...lines, ...remarks].join("\n");
   return { applied, conversation, files, conflicts, inferred, uncovered, damaged, stopped, summary };
 }

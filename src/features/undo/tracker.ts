@@ -85,7 +85,7 @@ export class Tracker {
   get #suspect(): Suspect {
     const open = this.#inHome ? [] : [...this.#calls, ...this.#left].filter(({ saved }) => !saved.exact);
     if (open.length === 0) return undefined;
-    return open.some((call) => this.#calls.has(call) && !call.intention.background) ? "turn" : "background";
+    return open.every(({ intention }) => intention.background) ? "background" : "turn";
   }
 
   /** Whether something from an earlier turn is still running. */
@@ -105,7 +105,12 @@ export class Tracker {
 
   #known(since: number, call?: Call) {
     const running = [...this.#calls].filter((other) => other !== call).map(({ saved }) => saved);
-    const records = (): JournalRecord[] => this.journal?.after(since) ?? this.#turn!.records.slice(since);
+    const all = (): JournalRecord[] => this.journal?.after(since) ?? this.#turn!.records.slice(since);
+    // What scans have found beside a job is not recorded again for the paths that it named.
+    const records = (): JournalRecord[] =>
+      call?.intention.background
+        ? all().map((one) => ("background" in one ? { ...one, scanned: undefined } : one))
+        : all();
     return othersSteps(this.journal, this.#turn!.id, running, records, call?.saved.time);
   }
 
@@ -231,23 +236,42 @@ export class Tracker {
   }
 
   /** Ends a call that may have outlived its turn. All that it changed is then inferred, as the user was at work. */
-  async endLate(call: Call, background: boolean): Promise<void> {
+  endLate(call: Call): Promise<void> {
     if (!this.#left.has(call)) return this.end(call);
-    const between = !this.#turn;
-    if (background || !between) call.intention = { ...call.intention, background: true };
-    this.#turn ??= newTurn();
     this.#calls.add(call);
-    await this.end(call).finally(() => between && this.finish());
+    return this.#inAnyTurn(() => this.end(call));
+  }
+
+  async #inAnyTurn(work: () => Promise<void>): Promise<void> {
+    const between = !this.#turn;
+    this.#turn ??= newTurn();
+    await work().finally(() => between && this.finish());
+  }
+
+  /** Records what has changed beside the calls that have outlived their turn. Returns how many bytes that copied. */
+  async lookAround(): Promise<number> {
+    const before = this.#mirror?.copiedBytes ?? 0;
+    if (!this.following || this.#suspect === "turn") return 0;
+    const look = async (): Promise<void> => {
+      for (const call of this.#left) if (call.saved.exact) await this.#recordTargets(call, true, true);
+      if (this.#suspect) await this.#scan("background");
+      this.#mark();
+    };
+    await this.#inAnyTurn(() => this.#guarded(look));
+    return (this.#mirror?.copiedBytes ?? 0) - before;
   }
 
   /** Ends all the calls that have outlived their turn. */
   async endLeft(): Promise<void> {
-    for (const call of Array.from(this.#left)) await this.endLate(call, true);
+    for (const call of Array.from(this.#left)) await this.endLate(call);
   }
 
   /** Ends the turn, once all its calls have ended or left jobs running. */
   async finish(): Promise<void> {
-    for (const call of this.journal ? this.#calls : []) this.#left.add(call);
+    for (const call of this.journal ? this.#calls : []) {
+      call.intention = { ...call.intention, background: true };
+      this.#left.add(call);
+    }
     this.#calls.clear();
     const [turn, journal, store] = [this.#turn, this.journal, this.#store];
     this.#marker?.remove();

@@ -52,11 +52,12 @@ export async function restore(app: App, command: Rewind | CommandOf<"undo">): Pr
   return options !== undefined && restore(app, { ...command, ...options });
 }
 
-/** `argument` is a path, `--skip` or `--background`. */
+/** `argument` is `--skip`, or a path that may follow `--background`. */
 export function undo(app: App, argument: string): Promise<unknown> {
   if (argument === "--skip") return restore(app, { type: "undo", skip: true });
-  if (argument === "--background") return restore(app, { type: "undo", background: true });
-  return restore(app, { type: "undo", paths: argument ? [argument.replace(/^@/, "")] : undefined });
+  const path = argument.replace(/^--background(?: +|$)/, "");
+  const paths = path ? [path.replace(/^@/, "")] : undefined;
+  return restore(app, { type: "undo", paths, background: path !== argument });
 }
 
 export const redo = (app: App): Promise<unknown> => restore(app, { type: "undo", redo: true });
