@@ -1,7 +1,7 @@
 /** Files by the pattern of their paths. */
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { EntryCache } from "./entry-cache.ts";
+import { ListingCache } from "./listing-cache.ts";
 import { globOfType } from "./file-types.ts";
 import { Pacer } from "./pacer.ts";
 import { missing } from "./read-file.ts";
@@ -15,7 +15,7 @@ export const MAX_FOUND = 1_000_000;
 export const STOPPED_EARLY = "[There are more. Narrow the search.]";
 
 /** One for all sessions, which bounds its memory. Each use checks the directory itself. */
-const ENTRIES = new EntryCache();
+const LISTINGS = new ListingCache();
 
 export interface Found {
   lines: string[];
@@ -30,8 +30,19 @@ export function foundText({ lines, notes }: Found, nothing: string): string {
 
 function anyGlob(patterns: readonly string[], ignoreCase = false): (path: string) => boolean {
   if (patterns.includes("**")) return () => true;
-  const globs = patterns.map((pattern) => new Bun.Glob(ignoreCase ? pattern.toLowerCase() : pattern));
-  return (path) => globs.some((glob) => glob.match(ignoreCase ? path.toLowerCase() : path));
+  const globs = patterns.map((typed) => {
+    const pattern = ignoreCase ? typed.toLowerCase() : typed;
+    // Most paths fail on the plain text at the end, which costs far less than the match.
+    return {
+      glob: new Bun.Glob(pattern),
+      ending: /^!|[[{\\]/.test(pattern) ? "" : /[\w.-]*$/.exec(pattern.slice(-64))![0],
+    };
+  });
+  return (typed) => {
+    const path = ignoreCase ? typed.toLowerCase() : typed;
+    for (const { glob, ending } of globs) if (path.endsWith(ending) && glob.match(path)) return true;
+    return false;
+  };
 }
 
 /** An exclusion may be written from the root of the search, from the path that was given or from the project. */
@@ -67,9 +78,10 @@ export function* pathsIn(
     ...include.map((pattern) => (/\*\*|^!/.test(pattern) ? Infinity : pattern.split("/").length)),
   );
   const everything = scope.noIgnore || (root !== cwd && ignoresContents(root, settings));
-  for (const listing of walk(root, settings, everything, ENTRIES.listerFor(root))) {
+  const top = join(root, "/");
+  for (const listing of walk(root, settings, everything, LISTINGS.listerFor(root))) {
     const { prefix, files, links, ignored } = listing;
-    const directory = join(root, prefix, "/");
+    const directory = top + prefix;
     const descends = deepest === Infinity || prefix.split("/").length < deepest;
     const enters = (name: string): boolean => descends && !excluded(prefix + name);
     const takes = (name: string): boolean => included(prefix + name) && ofType(name) && !excluded(prefix + name);
@@ -78,7 +90,10 @@ export function* pathsIn(
       if (takes(name) || (enters(name) && isFolder(directory + name))) skipped.add("ignored", directory + name);
     for (const name of links)
       if (isFolder(directory + name) ? enters(name) : !withLinks && takes(name)) skipped.add("link", directory + name);
-    yield (withLinks ? files.concat(links) : files).filter(takes).map((name) => directory + name);
+    const paths: string[] = [];
+    for (const name of withLinks && links.length > 0 ? files.concat(links) : files)
+      if (takes(name)) paths.push(directory + name);
+    yield paths;
   }
 }
 

@@ -92,6 +92,7 @@ export class IgnoreRules {
   readonly #outer: IgnoreRules | undefined;
   readonly #prefixLength: number;
   readonly #text: string;
+  #digest: string | undefined;
   /** Last first, since the last rule that matches decides. */
   readonly #groups: Group[] = [];
 
@@ -116,7 +117,7 @@ export class IgnoreRules {
 
   /** It changes whenever these rules or the outer ones do. */
   get digest(): string {
-    return Bun.hash(`${this.#outer?.digest} ${this.#text}`).toString(36);
+    return (this.#digest ??= Bun.hash(`${this.#outer?.digest} ${this.#prefixLength} ${this.#text}`).toString(36));
   }
 
   /** Judges only this entry: the caller has not entered an ignored directory. `parent` ends in a slash. */

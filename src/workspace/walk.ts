@@ -1,5 +1,5 @@
 /** Walks a tree as git sees it: hidden files included, ignored ones left out, links not followed. It needs no git. */
-import { existsSync } from "node:fs";
+import { existsSync, type Dirent } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
 import { entriesIn, readSmallText } from "../system/files.ts";
@@ -21,6 +21,17 @@ export interface Listing {
   /** False if it could not be listed. */
   readable: boolean;
 }
+
+/** A directory's entries, and all that decided which of them count. */
+export interface Contents extends Omit<Listing, "prefix"> {
+  isRepository: boolean;
+  hasRules: boolean;
+  digest: string;
+  ownData: string;
+}
+
+/** Calls `list` once, with its earlier result if the directory has not changed. Nobody may then change those arrays. */
+export type Lister = (directory: string, list: (kept?: Contents) => Contents) => Contents;
 
 export const REPOSITORY_DATA = new Set([".git", ".hg", ".svn", ".jj"]);
 /** Later ones take precedence. */
@@ -92,39 +103,53 @@ export function ignoresContents(directory: string, surroundings: Surroundings): 
   return rules.ignores(path, "\u0001", false);
 }
 
+function sortOut(directory: string, entries: Dirent[] | undefined, rules: IgnoreRules | undefined, ownData: string) {
+  const sorted: Omit<Listing, "prefix"> = { files: [], links: [], directories: [], ignored: [], readable: !!entries };
+  for (const entry of entries ?? []) {
+    const { name } = entry;
+    const isDirectory = entry.isDirectory();
+    if (name[0] === "." && REPOSITORY_DATA.has(name)) continue;
+    if (isDirectory && `${directory}${name}/` === ownData) continue;
+    if (rules?.ignores(directory, name, isDirectory)) sorted.ignored.push(name);
+    else if (isDirectory) sorted.directories.push(name);
+    else if (entry.isFile()) sorted.files.push(name);
+    else if (entry.isSymbolicLink()) sorted.links.push(name);
+  }
+  for (const names of [sorted.files, sorted.links, sorted.directories]) names.sort();
+  return sorted;
+}
+
 /** Depth first. `root` is an absolute directory. With `everything`, no ignore rule counts. */
 export function* walk(
   root: string,
   surroundings: Surroundings,
   everything = false,
-  list = entriesIn,
+  lister: Lister = (_, list) => list(),
 ): Generator<Listing> {
   const [base, ownData] = [withSlash(root), withSlash(surroundings.dirs.data)];
   // A root that is ignored was asked for by name, so then no rule from above counts.
   const pending = [{ prefix: "", rules: inheritedRules(root, surroundings) ?? new IgnoreRules(base, "") }];
+  let [directory, rules] = [base, pending[0]!.rules];
+  const list = (kept?: Contents): Contents => {
+    const entries = kept ? undefined : entriesIn(directory);
+    const isRepository = kept?.isRepository ?? !!entries?.some(({ name }) => name === ".git");
+    const hasRules = kept?.hasRules ?? !!entries?.some(({ name }) => IGNORE_FILES.includes(name));
+    if (isRepository) rules = repositoryRules(directory, surroundings);
+    if (hasRules) rules = withOwnRules(directory, rules);
+    const digest = everything ? "" : rules.digest;
+    if (kept?.digest === digest && kept.ownData === ownData) return kept;
+    const sorted = sortOut(directory, kept ? entriesIn(directory) : entries, everything ? undefined : rules, ownData);
+    return Object.assign(sorted, { isRepository, hasRules, digest, ownData });
+  };
   for (let next = pending.pop(); next; next = pending.pop()) {
-    let { rules } = next;
     const { prefix } = next;
-    const directory = base + prefix;
-    const found = list(directory);
-    const entries = found ?? [];
-    if (entries.some(({ name }) => name === ".git")) rules = repositoryRules(directory, surroundings);
-    if (entries.some(({ name }) => IGNORE_FILES.includes(name))) rules = withOwnRules(directory, rules);
-
-    const listing: Listing = { prefix, files: [], links: [], directories: [], ignored: [], readable: !!found };
-    for (const entry of entries) {
-      const { name } = entry;
-      const isDirectory = entry.isDirectory();
-      if (name[0] === "." && REPOSITORY_DATA.has(name)) continue;
-      if (isDirectory && `${directory}${name}/` === ownData) continue;
-      if (!everything && rules.ignores(directory, name, isDirectory)) listing.ignored.push(name);
-      else if (isDirectory) listing.directories.push(name);
-      else if (entry.isFile()) listing.files.push(name);
-      else if (entry.isSymbolicLink()) listing.links.push(name);
-    }
-    for (const names of [listing.files, listing.links, listing.directories]) names.sort();
+    directory = base + prefix;
+    rules = next.rules;
+    const { files, links, directories, ignored, readable } = lister(directory, list);
+    const listing: Listing = { prefix, files, links, directories, ignored, readable };
     yield listing;
-    for (const name of listing.directories.toReversed()) pending.push({ prefix: `${prefix}${name}/`, rules });
+    for (let at = listing.directories.length - 1; at >= 0; at--)
+      pending.push({ prefix: `${prefix}${listing.directories[at]}/`, rules });
   }
 }
 
