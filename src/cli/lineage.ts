@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { isatty } from "node:tty";
 import { openSession } from "../app/open.ts";
 import { undoInTree } from "../features/undo/go-back.ts";
 import { History, WHOLE_TREE } from "../features/undo/history.ts";
@@ -14,6 +13,7 @@ import { resolveId } from "../strand/tree.ts";
 import { section } from "../system/lists.ts";
 import { print, printJson, warn, writeError } from "../system/output.ts";
 import { oneLine, plural, printable } from "../system/text.ts";
+import { isTerminal } from "../tui/device/tty.ts";
 import { flagValue, type Invocation } from "./command.ts";
 import { readSession, withStore } from "./sessions.ts";
 import { chosenSession, sessionReference, settingsOf } from "./settings.ts";
@@ -68,7 +68,7 @@ async function restore(
 ): Promise<number> {
   const [options, json] = [restoreOptions(invocation), invocation.flags.has("json")];
   let report = await run(options);
-  if (report.stopped === "inferred" && !json && !options.dryRun && isatty(0) && isatty(2)) {
+  if (report.stopped === "inferred" && !json && !options.dryRun && isTerminal(0) && isTerminal(2)) {
     const inferred = await askAboutInferred(report);
     if (inferred) report = await run({ ...options, inferred });
   }

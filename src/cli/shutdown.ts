@@ -1,3 +1,4 @@
+import { onEndingSignal } from "../system/signals.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import { errorCode } from "../system/files.ts";
 import { warn } from "../system/output.ts";
@@ -12,7 +13,7 @@ export class Shutdown {
   readonly #controller = new AbortController();
 
   constructor() {
-    for (const name of ["SIGHUP", "SIGINT", "SIGTERM"] as const) process.on(name, () => this.begin(name));
+    onEndingSignal((name) => this.begin(name));
   }
 
   get signal(): AbortSignal {

@@ -1,3 +1,4 @@
+import { onEndingSignal } from "../system/signals.ts";
 /** The HTTP API. docs/server.md and openapi.ts describe it. */
 import type { Config } from "../config/schema.ts";
 import { loadSettings, type SettingsRequest } from "../config/settings.ts";
@@ -186,7 +187,7 @@ function httpHandler(hub: Hub, config: Config["serve"], token: string): (request
 function stopSignals(): { first: Promise<void>; second: Promise<void> } {
   const [first, second] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   const unheard = [first, second];
-  for (const name of ["SIGTERM", "SIGINT", "SIGHUP"] as const) process.on(name, () => unheard.shift()?.resolve());
+  onEndingSignal(() => unheard.shift()?.resolve());
   return { first: first.promise, second: second.promise };
 }
 

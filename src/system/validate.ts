@@ -13,6 +13,8 @@ const REFERENCES = { base: 50_000, perCharacter: 50 };
 const WRAPPERS = /^(?:\$ref|allOf|if|(?:additional|pattern|unevaluated|prefix)?(?:properties|items))$/i;
 const MISSING = /^Instance does not have required property "(.*)"\.$/;
 
+type Parts = Record<string, Library.Schema | boolean>;
+
 /** Loaded at first use, but without waiting: a command that is being checked must not be overtaken by the next. */
 const library = (): typeof Library => require("@cfworker/json-schema") as typeof Library;
 
@@ -34,22 +36,27 @@ function compiles(pattern: string): boolean {
 }
 
 /** References that each lead to several others take exponential time, so they are counted as they are looked up. */
-function counted<Parts extends object>(parts: Parts, value: unknown): Parts {
+function counted(parts: Parts, value: unknown): Parts {
   let followed = 0;
   let limit: number | undefined;
-  return new Proxy(parts, {
-    get(target, address) {
-      if (++followed > REFERENCES.base) {
-        limit ??= REFERENCES.base + REFERENCES.perCharacter * (JSON.stringify(value)?.length ?? 0);
-        if (followed > limit) throw new Error(`one check follows more than ${limit} of its references.`);
-      }
-      return Reflect.get(target, address);
-    },
-  });
+  const follow = (address: string): Parts[string] => {
+    if (++followed > REFERENCES.base) {
+      limit ??= REFERENCES.base + REFERENCES.perCharacter * (JSON.stringify(value)?.length ?? 0);
+      if (followed > limit) throw new Error(`one check follows more than ${limit} of its references.`);
+    }
+    return parts[address]!;
+  };
+  // At every step the validator also looks up a symbol, which only a schema that names its dialect has.
+  const symbols = Object.getOwnPropertySymbols(subschemas({ $schema: "http://json-schema.org/draft-07/schema#" }));
+  // Getters, since one `Proxy` anywhere makes the compiler keep Node's streams and all of `node:fs`.
+  const watched: Parts = Object.create(null);
+  for (const address of new Set([...Reflect.ownKeys(parts), ...symbols]) as Set<string>)
+    Object.defineProperty(watched, address, { enumerable: true, get: () => follow(address) });
+  return watched;
 }
 
 /** Every schema in `schema`, by its address. */
-export function subschemas(schema: JsonSchema): Record<string, Library.Schema | boolean> {
+export function subschemas(schema: JsonSchema): Parts {
   return library().dereference(plain(schema) as Library.Schema);
 }
 

@@ -52,7 +52,6 @@ export class Display {
   #lastKey = performance.now();
   /** Settles once the terminal has said what its background is, or has had time to. */
   readonly #backgroundKnown = Promise.withResolvers<void>();
-  readonly #onStop = (): void => this.suspend(process.pid);
 
   constructor(env: Environment, preferences: Preferences) {
     const plain = preferences.plain || env.TERM === "dumb";
@@ -81,7 +80,7 @@ export class Display {
     process.on("uncaughtException", (error) => this.#ended.reject(error));
     process.on("unhandledRejection", (error) => this.#ended.reject(error));
     process.on("exit", () => this.close());
-    process.on("SIGTSTP", this.#onStop);
+    this.#catchStop();
     this.#tty.take();
     if (!this.modern) this.#backgroundKnown.resolve();
     else {
@@ -213,13 +212,18 @@ export class Display {
     return work().finally(() => this.#reopen());
   }
 
+  /** The listener is written in place, or the compiler keeps all of `process`. */
+  #catchStop(): void {
+    process.on("SIGTSTP", () => this.suspend(process.pid));
+  }
+
   /** Stops a process, or for 0 the whole job, and carries on when the shell continues it. */
   suspend(pid: number): void {
     const wasReleased = this.#released;
     this.close();
-    process.off("SIGTSTP", this.#onStop);
+    process.removeAllListeners("SIGTSTP");
     process.kill(pid, "SIGTSTP");
-    process.on("SIGTSTP", this.#onStop);
+    this.#catchStop();
     if (!wasReleased) this.#reopen();
   }
 }

@@ -1,5 +1,8 @@
 /** Checks JWT access tokens (RFC 9068) against an issuer's published keys. */
-import { createRemoteJWKSet, customFetch, errors, jwtVerify } from "jose";
+// Not from "jose": parts of it read globals by a computed name, so the compiler would keep them all.
+import { JWKSMultipleMatchingKeys } from "jose/errors";
+import { createRemoteJWKSet, customFetch } from "jose/jwks/remote";
+import { jwtVerify } from "jose/jwt/verify";
 import type { Settings } from "../../config/settings.ts";
 import { Endpoints } from "../../links/oauth/endpoints.ts";
 import { webUrl } from "../../links/web/guard.ts";
@@ -53,7 +56,7 @@ export function jwtChecker(settings: Settings): (token: string) => Promise<strin
   return async (token) => {
     const { payload: claims } = await jwtVerify(token, keys, rules)
       .catch(async (error: unknown) => {
-        if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
+        if (!(error instanceof JWKSMultipleMatchingKeys)) throw error;
         // A token that names no key may be signed with any of them.
         return Promise.any((await Array.fromAsync(error)).map((key) => jwtVerify(token, key, rules)));
       })

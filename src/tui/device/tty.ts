@@ -14,7 +14,7 @@ interface TtyBinding {
   TTY: new (descriptor: number) => { setRawMode(mode: number): unknown; getWindowSize(size: number[]): unknown };
 }
 
-/** What `node:tty` is built on. Its streams would cost memory and time before the first frame. */
+/** What `node:tty` is built on. Its streams would cost memory, time before the first frame, and size. */
 const binding = (process as unknown as { binding(name: "tty_wrap"): TtyBinding }).binding("tty_wrap");
 
 export interface TtyHandler extends InputHandler {
@@ -24,8 +24,10 @@ export interface TtyHandler extends InputHandler {
   gone(): void;
 }
 
+export const isTerminal = (descriptor: number): boolean => binding.isTTY(descriptor);
+
 export function hasTerminal(): boolean {
-  return binding.isTTY(0) && binding.isTTY(1);
+  return isTerminal(0) && isTerminal(1);
 }
 
 export class Tty {
