@@ -4,6 +4,7 @@ import { AgentError } from "../protocol/failure.ts";
 import { isObject, STRING, type JsonObject, type JsonSchema } from "../protocol/json.ts";
 import { isExactNumber } from "./json.ts";
 import { clip } from "./text.ts";
+import type * as Validator from "./validator.ts";
 
 const MAX_PROBLEMS = 8;
 const MAX_PROBLEM_LENGTH = 300;
@@ -16,7 +17,7 @@ const MISSING = /^Instance does not have required property "(.*)"\.$/;
 type Parts = Record<string, Library.Schema | boolean>;
 
 /** Loaded at first use, but without waiting: a command that is being checked must not be overtaken by the next. */
-const library = (): typeof Library => require("@cfworker/json-schema") as typeof Library;
+const library = (): typeof Validator => require("./validator.ts") as typeof Validator;
 
 /** A copy for the validator, which knows neither `undefined` nor exact numbers, and writes to its schemas. */
 function plain(value: unknown): unknown {
