@@ -14,7 +14,7 @@ export interface CatalogProvider {
   url: string | undefined;
   keys: string[];
   /** The lines of its models, each after a line feed. */
-  lines: string;
+  readonly lines: string;
 }
 
 export interface CatalogModel {
@@ -35,6 +35,8 @@ export interface CatalogModel {
 
 /** A shorter common start says nothing of two models. */
 const MIN_FAMILY_NAME_LENGTH = 4;
+/** Starts the lines of a provider that the build has compressed. */
+export const PACKED = "\x1f";
 const VERSION = /^[^:]*/;
 
 export const refreshedCatalogPath = (dirs: Directories): string => join(dirs.data, "catalog.txt");
@@ -122,13 +124,16 @@ export class Catalog {
   #parseProvider(line: string): CatalogProvider {
     const [name = "", wire, url, keys, offset, length] = line.split("\t");
     const start = this.#index.length + Number(offset);
-    const lines = this.#text.slice(start, start + Number(length));
+    let lines = this.#text.slice(start, start + Number(length));
     return {
       name,
       wire: (wire as WireName) || "openai-chat",
       url: url || undefined,
       keys: keys ? keys.split(",") : [],
-      lines,
+      get lines() {
+        if (lines.startsWith(PACKED)) lines = Bun.zstdDecompressSync(Buffer.from(lines.slice(1), "latin1")).toString();
+        return lines;
+      },
     };
   }
 }
