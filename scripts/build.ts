@@ -3,6 +3,7 @@ import { copyFileSync, renameSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bundlerPlugins } from "./bundler-plugins.ts";
+import { lateRegExps } from "./late-regexps.ts";
 import { packedCatalog } from "./packed-catalog.ts";
 
 const BUDGET_MB = { native: 60, cross: 110 };
@@ -56,7 +57,7 @@ export async function compile({ outfile, cross, options }: Compilation): Promise
     entrypoints: (cross ? ENTRIES : ENTRIES.slice(0, 1)).map((entry) => `${ROOT}/src/${entry}`),
     ...(cross && { bytecode: true, format: "esm", minify: true, naming: "[name].[ext]" }),
     define: { BUILD_COMMIT: JSON.stringify(commit()) },
-    plugins: [...bundlerPlugins, packedCatalog],
+    plugins: [...bundlerPlugins, packedCatalog, ...(cross ? [] : [lateRegExps(orderProfiles() ?? [])])],
     compile: settings,
   });
   for (const log of logs) if (options?.aotExplain || log.level === "warning") console.error(log);
