@@ -1,7 +1,7 @@
-import { onEndingSignal } from "../system/signals.ts";
 import { AgentError, messageOf } from "../protocol/failure.ts";
 import { errorCode } from "../system/files.ts";
 import { warn } from "../system/output.ts";
+import { onEndingSignal } from "../system/signals.ts";
 
 const EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGPIPE: 141, SIGTERM: 143, "a failed write": 1 } as const;
 const GRACE_MS = 4500;

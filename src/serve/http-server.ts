@@ -1,4 +1,3 @@
-import { onEndingSignal } from "../system/signals.ts";
 /** The HTTP API. docs/server.md and openapi.ts describe it. */
 import type { Config } from "../config/schema.ts";
 import { loadSettings, type SettingsRequest } from "../config/settings.ts";
@@ -10,6 +9,7 @@ import { hasStrand } from "../strand/copy.ts";
 import { print, warn } from "../system/output.ts";
 import { within } from "../system/time.ts";
 import { checkFields } from "../system/validate.ts";
+import { onEndingSignal } from "../system/signals.ts";
 import { Hub } from "./cluster/hub.ts";
 import { eventStream } from "./event-stream.ts";
 import { checkBearer, checkCaller, readJson, Refusal, listen } from "./guards.ts";

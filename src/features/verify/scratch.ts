@@ -1,5 +1,5 @@
 /** Temporary folders for copies of the project. */
-import { closeSync, existsSync, mkdtempSync, openSync, readdirSync, rmSync } from "node:fs";
+import { closeSync, existsSync, mkdtempSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { resolveLinks } from "../../system/files.ts";
@@ -43,8 +43,10 @@ export async function inScratchFolder<Result>(
   const parent = resolveLinks(env.TMPDIR || tmpdir());
   sweep(parent);
   const folder = mkdtempSync(join(parent, FOLDER_PREFIX));
-  const lock = openSync(join(folder, "lock"), "w");
+  // Another run's sweep must not find it before it is held.
+  const lock = openSync(join(folder, "lock.new"), "w");
   tryLock(lock);
+  renameSync(join(folder, "lock.new"), join(folder, "lock"));
   const cleaner = startCleaner(folder);
   try {
     return await work(folder);
