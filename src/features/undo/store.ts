@@ -5,7 +5,6 @@ import { join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { makePrivateDirectory, namesIn, writeAtomically } from "../../system/files.ts";
 import { clockSlack, eachStatus, statsOf } from "../../system/status.ts";
-import type { TreeIndex } from "./tree-index.ts";
 import { contentOf, hashOf, stampOf, type Version } from "../../workspace/version.ts";
 
 /** Room for contents is given back a pack at a time. */
@@ -53,6 +52,9 @@ export function versionOf(path: string, stats: Stats, keep: Keep | undefined): V
 /** Whether a file that is new at its path is older than `time`, where the file system can tell. */
 export const mayHaveMovedIn = (stats: Stats | undefined, time: number): boolean =>
   !!stats?.isFile() && stats.birthtimeMs > 0 && stats.birthtimeMs < time - clockSlack(stats);
+
+/** Contents that are in the store already: the place of each hash, row by row. */
+type Kept = { places: readonly (string | undefined)[]; hashes: readonly string[] };
 
 /** Nothing that it keeps is safe before `finish`. */
 export type Batch = { keep: Keep; finish(): void };
@@ -114,7 +116,7 @@ export class Store {
   };
 
   /** For about `count` contents. Those that `index` has are not kept twice. */
-  batch(count: number, index?: TreeIndex): Batch {
+  batch(count: number, index?: Kept): Batch {
     return count > MAX_LOOSE ? new Packer(this, index) : { keep: this.keep, finish() {} };
   }
 
@@ -176,7 +178,7 @@ class Packer implements Batch {
   #unwritten: Buffer[] = [];
   #unwrittenBytes = 0;
 
-  constructor(store: Store, index: TreeIndex | undefined) {
+  constructor(store: Store, index: Kept | undefined) {
     this.#store = store;
     index?.places.forEach((at, row) => at && this.#places.set(index.hashes[row]!, at));
   }
