@@ -15,6 +15,8 @@ const WINDOWS = process.platform === "win32";
 const GRACE_MS = 1000;
 /** How long output is awaited after an exit, when something that was left behind holds the pipe. */
 const DRAIN_MS = 100;
+/** From closing its files to its end. */
+const EXITING_MS = 5;
 const LEFTOVER_POLL_MS = 1000;
 const DEFAULT_MOST_BYTES = 4_000_000;
 
@@ -41,6 +43,13 @@ function forgetOnceEmpty(group: number): void {
   if (!running.has(group)) return;
   if (signalGroup(group, 0)) setTimeout(forgetOnceEmpty, LEFTOVER_POLL_MS, group).unref();
   else forget(group);
+}
+
+/** A process counts in its group for a while after its end, until it is reaped, and would pass for one left behind. */
+async function discountEnded(group: number): Promise<void> {
+  await Bun.sleep(WINDOWS ? DRAIN_MS : EXITING_MS);
+  // Twice, since one look can miss the child of a process that forks and ends.
+  if (!WINDOWS && liveGroups([group]).length === 0 && liveGroups([group]).length === 0) forget(group);
 }
 
 /** Arguments are left out: they can hold a credential in any form. */
@@ -196,8 +205,7 @@ export function streamProcess(
     const drained = Promise.allSettled(pumps);
     const exited = child.exited.then(async (): Promise<Exit> => {
       await within(DRAIN_MS, drained);
-      // A job counts a process for a moment after its end, which would pass for something left behind.
-      if (WINDOWS && isRunning(child)) await Bun.sleep(DRAIN_MS);
+      if (isRunning(child)) await discountEnded(child.pid);
       return { exitCode: child.exitCode, signal: child.signalCode?.toString() ?? null };
     });
     return {

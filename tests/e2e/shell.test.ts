@@ -19,6 +19,13 @@ test("a command returns when its shell does, and what it left ends with the sess
   expect(pidsIn(box).filter(alive)).toEqual([]);
 });
 
+test("a helper that has ended and awaits its reaping is no job", async () => {
+  await using box = new Box();
+  const unreaped = "exit if fork; exit unless fork; setsid; close STDOUT; close STDERR; sleep 2";
+  const { last } = await turn(box, [bash(`perl -MPOSIX -e '${unreaped}'; echo built`)]);
+  expect(last.output).toBe("built\n");
+});
+
 const STUBBORN = `(trap '' TERM; sleep 600 & echo $! >>pids; wait) & setsid sleep 600 & echo $! >>pids; echo so far; wait`;
 
 test("a timeout ends the whole tree, and gives the output so far", async () => {
