@@ -1,7 +1,7 @@
 /** The secrets in a project's credential files, so that they are masked whatever prints them. */
 import { basename, join } from "node:path";
 import { entriesIn, namesIn, readSmallText } from "../system/files.ts";
-import { changedSince, eachStatus, statsOf } from "../system/status.ts";
+import { changedSince, eachStatus, isSameTime, statsOf } from "../system/status.ts";
 import { isCredentialVariable, isPlainKey, mayHoldCredentials } from "./credentials.ts";
 import { realPath } from "./places.ts";
 import { isStock, looksRandom, scanSecrets } from "./secrets.ts";
@@ -114,8 +114,7 @@ export class ProjectSecrets {
     const paths = folders.map((folder) => `./${folder.slice(root.length)}/.`);
     eachStatus(root, paths, (status, at) => {
       const { ino, ctimeMs } = this.#listed.get(folders[at]!)!;
-      if (!status || status.ino !== ino || Math.abs(status.ctimeMs - ctimeMs) > 0.001)
-        this.#listed.delete(folders[at]!);
+      if (!status || status.ino !== ino || !isSameTime(status.ctimeMs, ctimeMs)) this.#listed.delete(folders[at]!);
     });
   }
 

@@ -12,6 +12,9 @@ export interface Status {
   nlink: number;
 }
 
+/** A time from `eachStatus` and one from `Stats` are rounded differently. */
+export const isSameTime = (one: number, other: number): boolean => Math.abs(one - other) < 0.001;
+
 const STATX = process.platform === "linux" ? ({ x64: 332, arm64: 291 } as Record<string, number>)[process.arch] : 0;
 const [AT_SYMLINK_NOFOLLOW, WANTED_FIELDS] = [0x100, 0x3c7];
 /** Where `struct statx` has them, in 32-bit words. */

@@ -1,4 +1,4 @@
-import { eachStatus } from "../../system/status.ts";
+import { eachStatus, isSameTime } from "../../system/status.ts";
 
 /** The numbers of an index's row. A mode of zero marks a row that was deleted. */
 export const [MODE, CTIME, SIZE, INODE, WIDTH] = [0, 1, 2, 3, 4];
@@ -12,7 +12,7 @@ export function differingRows(root: string, paths: string[], numbers: Float64Arr
     (status, at) => {
       const first = rows[at]! * WIDTH;
       const alike = status && status.mode === numbers[first + MODE] && status.size === numbers[first + SIZE];
-      if (alike && Math.abs(status.ctimeMs - numbers[first + CTIME]!) < 0.001) return;
+      if (alike && isSameTime(status.ctimeMs, numbers[first + CTIME]!)) return;
       if (numbers[first + MODE] !== 0) differing.push(rows[at]!);
     },
   );
