@@ -36,6 +36,9 @@ function compiles(pattern: string): boolean {
   }
 }
 
+/** At every step the validator also looks up a symbol, which only a schema that names its dialect has. */
+let dialectSymbols: symbol[] | undefined;
+
 /** References that each lead to several others take exponential time, so they are counted as they are looked up. */
 function counted(parts: Parts, value: unknown): Parts {
   let followed = 0;
@@ -47,11 +50,10 @@ function counted(parts: Parts, value: unknown): Parts {
     }
     return parts[address]!;
   };
-  // At every step the validator also looks up a symbol, which only a schema that names its dialect has.
-  const symbols = Object.getOwnPropertySymbols(subschemas({ $schema: "http://json-schema.org/draft-07/schema#" }));
+  dialectSymbols ??= Object.getOwnPropertySymbols(subschemas({ $schema: "http://json-schema.org/draft-07/schema#" }));
   // Getters, since one `Proxy` anywhere makes the compiler keep Node's streams and all of `node:fs`.
   const watched: Parts = Object.create(null);
-  for (const address of new Set([...Reflect.ownKeys(parts), ...symbols]) as Set<string>)
+  for (const address of new Set([...Reflect.ownKeys(parts), ...dialectSymbols]) as Set<string>)
     Object.defineProperty(watched, address, { enumerable: true, get: () => follow(address) });
   return watched;
 }
